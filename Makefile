@@ -1,0 +1,38 @@
+PYTHON ?= python3
+BIN := .venv/bin
+READY := .venv/.ready
+
+.PHONY: setup peers demo test validate lint lock
+
+setup: $(READY)
+
+$(READY): requirements.lock pyproject.toml
+	test -x $(BIN)/python || $(PYTHON) -m venv .venv
+	$(BIN)/python -m pip install --quiet --requirement requirements.lock
+	$(BIN)/python -m pip install --quiet --no-deps --editable .
+	touch $@
+
+peers: $(READY)
+	$(BIN)/python -m pip install --quiet --requirement requirements-peers.lock
+
+demo: $(READY)
+	$(BIN)/neohil run prox_ops --bench realtime --duration 10s --no-report
+	$(BIN)/neohil run prox_ops
+
+test: $(READY)
+	$(BIN)/python -m pytest
+
+validate: $(READY)
+	$(BIN)/python -m pytest -m validate --timeout 3600
+
+lint: $(READY)
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+# Needs uv. The peers are resolved first, so that adding them changes no other version.
+LOCK := uv pip compile pyproject.toml --quiet --universal --python-version 3.11 --no-header --no-annotate
+lock:
+	$(LOCK) --extra test --extra peers --output-file requirements-peers.lock
+	$(LOCK) --extra test --constraint requirements-peers.lock --output-file requirements.lock

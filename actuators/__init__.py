@@ -1,0 +1,1 @@
+"""The actuators that ship, one file each."""

@@ -1,0 +1,1 @@
+"""The flight software's side of the link."""

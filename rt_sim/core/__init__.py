@@ -1,0 +1,1 @@
+"""What everything else stands on: kernels, records, the device contract and errors."""

@@ -1,0 +1,82 @@
+"""The user's cache folder, and the digests that key what is kept there."""
+
+import ast
+import atexit
+import functools
+import hashlib
+import os
+import shutil
+import tempfile
+from pathlib import Path
+
+import platformdirs
+
+_INSTALL_ROOT = Path(__file__).resolve().parents[2]
+_OUR_PACKAGES = ("rt_sim", "sensors", "actuators", "fsw_bridge")
+
+
+@functools.cache
+def cache_folder(name: str) -> Path:
+    """A writable subfolder of the cache; a temporary one where the cache cannot be written."""
+    root = os.environ.get("NEOHIL_CACHE") or platformdirs.user_cache_dir("neohil")
+    folder = Path(root) / name
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        tempfile.TemporaryFile(dir=folder).close()
+    except OSError:
+        folder = Path(tempfile.mkdtemp(prefix="neohil-"))
+        atexit.register(shutil.rmtree, folder, ignore_errors=True)
+    return folder
+
+
+@functools.cache
+def source_digest(file: Path) -> str:
+    """A digest of a source file and of all that it imports from us or from its own folders."""
+    closure = {file.resolve()}
+    unread = list(closure)
+    while unread:
+        found = _read_source(unread.pop())[1] - closure
+        closure |= found
+        unread += found
+    parts = sorted(_read_source(path)[0] for path in closure)
+    return hashlib.sha256(b"".join(parts)).hexdigest()[:20]
+
+
+@functools.cache
+def _read_source(file: Path) -> tuple[bytes, frozenset[Path]]:
+    source = file.read_bytes()
+    imported = set()
+    for root, name in _imports(file, ast.parse(source)):
+        module = root.joinpath(*name.split("."))
+        imported |= {module.with_suffix(".py"), module / "__init__.py"}
+    return hashlib.sha256(source).digest(), frozenset(filter(Path.is_file, imported))
+
+
+def _imports(file: Path, tree: ast.Module) -> list[tuple[Path, str]]:
+    """Each dotted name that the file may import, with a folder in which it might be found."""
+    package_root = file.parent
+    while (package_root / "__init__.py").is_file():
+        package_root = package_root.parent
+    found = []
+    statements: list[ast.AST] = list(tree.body)
+    while statements:
+        node = statements.pop()
+        level = 0
+        if isinstance(node, ast.Import):
+            names = [alias.name for alias in node.names]
+        elif isinstance(node, ast.ImportFrom):
+            level, stem = node.level, [node.module] if node.module else []
+            names = stem + [".".join([*stem, alias.name]) for alias in node.names]
+        else:
+            # A kernel sees only its module's globals, so imports in functions do not count.
+            if not isinstance(node, ast.FunctionDef | ast.ClassDef | ast.expr):
+                statements += ast.iter_child_nodes(node)
+            continue
+        for name in names:
+            if level:
+                found.append((file.parents[level - 1], name))
+            elif name.split(".")[0] in _OUR_PACKAGES:
+                found.append((_INSTALL_ROOT, name))
+            elif package_root != _INSTALL_ROOT:
+                found.append((package_root, name))
+    return found

@@ -1,0 +1,121 @@
+"""The contract between a device or a force model and the engine. See docs/devices.md."""
+
+from collections.abc import Callable
+from typing import Any, ClassVar
+
+from rt_sim.core.records import Empty, Record, UInt64, field
+from rt_sim.core.vectors import Mat3, Quat, Vec3
+
+FAULTS = ("off", "stuck", "bias", "noise", "dropout")
+
+
+class Stream(Record):
+    """A stream of random numbers; `rt_sim.maths.random` draws from it."""
+
+    key: UInt64 = field("", "Which stream this is")
+    draws: UInt64 = field("", "How many numbers it has given")
+
+
+class Site(Record):
+    """A device's place on its vehicle: the truth there, and what the device does to it.
+
+    S is the device's frame. Its boresight, thrust or spin axis is +z.
+    """
+
+    t: float = field("s", "Now")
+    t_ns: int = field("ns", "Now, exactly")
+    dt: float = field("s", "In `act`, the span that starts now; in `sample`, since the last")
+    random: Stream = field("", "The device's own random stream")
+    mass: float = field("kg", "Mass of the body that carries the device")
+
+    position: Vec3 = field("m", "p_WS")
+    velocity: Vec3 = field("m/s", "v_WS")
+    attitude: Quat = field("", "Device to world")
+    rotation: Mat3 = field("", "R_WS")
+    angular_velocity: Vec3 = field("rad/s", "w_WS_S")
+    delta_angle: Vec3 = field("rad", "If `integrates`: the integral of w_WS_S over dt")
+    delta_velocity: Vec3 = field("m/s", "If `integrates`: that of the specific force, in S")
+    rotor_momentum: float = field("N*m*s", "The rotor's absolute angular momentum about +z")
+    propellant: float = field("kg", "What the vehicle has left")
+    line_length: float = field("m", "If `reels`: the unstretched length of tether that is out")
+    line_capacity: float = field("m", "If `reels`: the whole length of the tether")
+    line_tension: float = field("N", "If `reels`: the tension at the winch")
+    latched: bool = field("", "If `reels`: whether the tether's payload is still stowed")
+    image_bias: float = field("", "For an imager: counts that a bias fault adds to each pixel")
+    image_noise: float = field("", "For an imager: the deviation, in counts, of a noise fault")
+
+    # What `act` sets. Each is the mean over dt, and is cleared before every call.
+    force: Vec3 = field("N", "On the vehicle, at the site, in S")
+    torque: Vec3 = field("N*m", "On the vehicle, in S")
+    rotor_torque: float = field("N*m", "On the rotor about +z; the vehicle takes the reaction")
+    mass_flow: float = field("kg/s", "Propellant that leaves the vehicle")
+    reel_speed: float = field("m/s", "Tether that is paid out; negative to reel in")
+    release: bool = field("", "Unlatch the stowed payload now")
+    release_speed: float = field("m/s", "The speed at which it then parts, along +z")
+
+    fresh: bool = field("", "True in the one call of `act`, with dt = 0, that brings a command")
+    wake_ns: int = field("ns", "Set by `act`: a time at which a span must end, for an edge")
+
+
+class Device:
+    """A sensor or an actuator. A subclass declares its records and one or both functions:
+
+        sample(parameters, state, output, site, world)   at the device's rate
+        act(parameters, state, command, site, world)     for every span of time
+
+    Both are static methods that return nothing. A command of all zeros must be safe.
+    """
+
+    Parameters: ClassVar[type[Record]] = Empty
+    State: ClassVar[type[Record]] = Empty
+    Command: ClassVar[type[Record]] = Empty
+    Output: ClassVar[type[Record]] = Empty
+
+    sample: ClassVar[Callable[..., None] | None] = None
+    act: ClassVar[Callable[..., None] | None] = None
+
+    compiled: ClassVar[bool] = True
+    """False runs the functions as plain Python, where `print` and a debugger work."""
+    integrates: ClassVar[bool] = False
+    """The site gives `delta_angle` and `delta_velocity`, and there is no sample at t = 0."""
+    reels: ClassVar[bool] = False
+    """The device names a `tether`, whose near end is at the site."""
+    jobs: ClassVar[tuple[Callable[..., Any], ...]] = ()
+    """The jobs that its functions call, to be linked before the clock starts."""
+    imager: ClassVar[Callable[..., Any] | None] = None
+    """For a camera: what turns its outputs, which flight software never sees, into images."""
+
+    @staticmethod
+    def prepare(parameters: Any, state: Any, site: Site) -> None:
+        """Set the first state, in Python. Raise `InputError(..., key=NAME)` for bad parameters."""
+
+    @staticmethod
+    def rotor_inertia(parameters: Any) -> float:
+        """The inertia about +z of a balanced rotor, which the vehicle's own inertia includes."""
+        return 0.0
+
+    @staticmethod
+    def burns_propellant(parameters: Any) -> bool:
+        return False
+
+
+class Load(Record):
+    """The body on which a force model acts, at one stage of the integrator. B is its frame."""
+
+    t: float = field("s", "The stage's time")
+    mass: float = field("kg", "The body's mass")
+    position: Vec3 = field("m", "Its centre of mass, in the world")
+    velocity: Vec3 = field("m/s", "The velocity of that point")
+    rotation: Mat3 = field("", "R_WB")
+    angular_velocity: Vec3 = field("rad/s", "w_WB_W")
+    force: Vec3 = field("N", "Set by the model: at the centre of mass, in the world")
+    torque: Vec3 = field("N*m", "Set by the model: in the world")
+
+
+class ForceModel:
+    """A force that depends on the state alone: the static method `apply(parameters, load, world)`."""
+
+    Parameters: ClassVar[type[Record]] = Empty
+    apply: ClassVar[Callable[..., None]]
+    compiled: ClassVar[bool] = True
+    jobs: ClassVar[tuple[Callable[..., Any], ...]] = ()

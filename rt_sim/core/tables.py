@@ -1,0 +1,174 @@
+"""Tables of records, and bundles of tables that reach a kernel as a single pointer."""
+
+from __future__ import annotations
+
+import typing
+from collections.abc import Iterable, Iterator
+from typing import Annotated, Any, ClassVar, Generic, Self, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rt_sim.core import native, records
+from rt_sim.core.records import Record
+
+T = TypeVar("T")
+
+# Plain arrays in a bundle, for loops that vectorise: the element type and the dimensions.
+Floats = Annotated[NDArray[np.float64], np.float64, 1]
+Floats2 = Annotated[NDArray[np.float64], np.float64, 2]
+Ints = Annotated[NDArray[np.int64], np.int64, 1]
+Ints32 = Annotated[NDArray[np.int32], np.int32, 1]
+Ints32x2 = Annotated[NDArray[np.int32], np.int32, 2]
+Bytes = Annotated[NDArray[np.uint8], np.uint8, 1]
+
+
+class Table(Generic[T]):
+    """Rows of one record, or of vectors. In a kernel an index is neither checked nor wrapped."""
+
+    def __init__(self, kind: type[T], array: NDArray[Any]):
+        self.kind = kind
+        self.array = np.require(array, records.dtype_of(kind).base, "CA")
+
+    @classmethod
+    def of(cls, kind: type[T], rows: Iterable[T]) -> Table[T]:
+        listed = list(rows)
+        table = cls.blank(kind, len(listed))
+        for index, row in enumerate(listed):
+            table[index] = row
+        return table
+
+    @classmethod
+    def blank(cls, kind: type[T], count: int) -> Table[T]:
+        if issubclass(kind, Record):
+            return cls(kind, kind.rows(count))
+        return cls(kind, np.zeros(count, records.dtype_of(kind)))
+
+    def __len__(self) -> int:
+        return len(self.array)
+
+    def __getitem__(self, index: int) -> T:
+        return typing.cast(T, records.read(self.kind, self.array, range(len(self))[index]))
+
+    def __setitem__(self, index: int, value: T) -> None:
+        records.write(self.array, index, value)
+
+    def __iter__(self) -> Iterator[T]:
+        return (self[index] for index in range(len(self)))
+
+    @property
+    def _numba_type_(self) -> Any:
+        return _table_type(self.kind)
+
+    @property
+    def _address(self) -> int:
+        return self.array.ctypes.data
+
+
+def _table_type(kind: Any) -> Any:
+    return native.TableType(records.native_type(kind), records.dtype_of(kind).itemsize)
+
+
+class Bundle:
+    """Named tables, records, arrays and other bundles, declared as annotations.
+
+    No member's type depends on the scenario, so a kernel compiles once for all of them. A member
+    that is left out is empty. What is in a member can change; the member cannot be replaced.
+    """
+
+    members: ClassVar[dict[str, Any]]
+    _numba_type_class: ClassVar[Any]
+
+    def __init_subclass__(cls) -> None:
+        hints = typing.get_type_hints(cls, include_extras=True)
+        cls.members = {n: k for n, k in hints.items() if typing.get_origin(k) is not ClassVar}
+        kinds = [(name, _member_type(kind)) for name, kind in cls.members.items()]
+        cls._numba_type_class = native.BundleType(cls.__name__, kinds)
+
+    def __init__(self, **given: Any):
+        if unknown := given.keys() - self.members.keys():
+            raise TypeError(f"{type(self).__name__} has no member {min(unknown)!r}")
+        header = np.zeros((len(self.members), native.HEADER_WORDS), np.int64)
+        for entry, (name, kind) in zip(header, self.members.items(), strict=True):
+            value = vars(self)[name] = _normalised(kind, given.get(name), name)
+            memory = _memory(value)
+            if memory is None:
+                entry[0] = value._address
+            else:
+                shape = memory.shape[: native.HEADER_WORDS - 1]
+                entry[: 1 + len(shape)] = memory.ctypes.data, *shape
+        vars(self).update(
+            _header=header, _address=header.ctypes.data, _numba_type_=self._numba_type_class
+        )
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        raise AttributeError(f"a member of {type(self).__name__} cannot be replaced")
+
+    def arrays(self) -> dict[str, NDArray[Any]]:
+        """The memory of every member, by dotted name."""
+        found: dict[str, NDArray[Any]] = {}
+        for name in self.members:
+            value = getattr(self, name)
+            memory = _memory(value)
+            if memory is None:
+                found |= {f"{name}.{inner}": array for inner, array in value.arrays().items()}
+            else:
+                found[name] = memory
+        return found
+
+    @classmethod
+    def from_arrays(cls, arrays: dict[str, NDArray[Any]], prefix: str = "") -> Self:
+        """The inverse of `arrays`. The bundle is a view of them."""
+        given: dict[str, Any] = {}
+        for name, kind in cls.members.items():
+            if typing.get_origin(kind) is Table:
+                given[name] = Table(typing.get_args(kind)[0], arrays[prefix + name])
+            elif typing.get_origin(kind) is Annotated:
+                given[name] = arrays[prefix + name]
+            elif issubclass(kind, Record):
+                given[name] = kind.view(arrays[prefix + name])
+            else:
+                given[name] = kind.from_arrays(arrays, f"{prefix}{name}.")
+        return cls(**given)
+
+    def packed(self) -> tuple[Self, NDArray[np.uint8]]:
+        """A copy whose members all lie in one buffer, and that buffer."""
+        arrays = self.arrays()
+        starts = np.cumsum([0, *(-(-array.nbytes // 8) * 8 for array in arrays.values())])
+        buffer = np.zeros(starts[-1] // 8, np.int64).view(np.uint8)
+        views: dict[str, NDArray[Any]] = {}
+        for start, (name, array) in zip(starts[:-1], arrays.items(), strict=True):
+            views[name] = np.ndarray(array.shape, array.dtype, buffer, start)
+            views[name][...] = array
+        return self.from_arrays(views), buffer
+
+
+def _member_type(kind: Any) -> Any:
+    if typing.get_origin(kind) is Table:
+        return _table_type(typing.get_args(kind)[0])
+    if typing.get_origin(kind) is Annotated:
+        return native.array_type(*kind.__metadata__)
+    return kind._numba_type_class
+
+
+def _normalised(kind: Any, value: Any, name: str) -> Any:
+    if typing.get_origin(kind) is Annotated:
+        element, dimensions = kind.__metadata__
+        array = np.require(np.zeros((0,) * dimensions) if value is None else value, element, "CA")
+        if array.ndim != dimensions:
+            raise TypeError(f"{name} must have {dimensions} dimensions")
+        return array
+    if value is None:
+        is_table = typing.get_origin(kind) is Table
+        return Table.blank(typing.get_args(kind)[0], 0) if is_table else kind()
+    if getattr(value, "_numba_type_", None) != _member_type(kind):
+        raise TypeError(f"{name} must be a {kind}")
+    return value
+
+
+def _memory(member: Any) -> NDArray[Any] | None:
+    if isinstance(member, Record):
+        return records.row_of(member)
+    if isinstance(member, Table):
+        return member.array
+    return None if isinstance(member, Bundle) else member

@@ -1,0 +1,1 @@
+"""Articulated bodies, their integration, constraints and tethers."""

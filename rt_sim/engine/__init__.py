@@ -1,0 +1,1 @@
+"""One frame of the simulation, as a short list of stages."""

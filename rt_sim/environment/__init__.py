@@ -1,0 +1,1 @@
+"""The central body's gravity and spin, and the Sun."""

@@ -1,0 +1,1 @@
+"""Meshes, their files, and the tree that answers ray and proximity queries."""

@@ -1,0 +1,1 @@
+"""Vectors, rotations and random streams, for kernels and for plain Python."""

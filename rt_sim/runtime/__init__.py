@@ -1,0 +1,1 @@
+"""Running a model: stepping, pacing, the link to flight software, and the log."""

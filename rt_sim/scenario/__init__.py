@@ -1,0 +1,1 @@
+"""Scenario and bench files: schema, units, loading, and building a model."""

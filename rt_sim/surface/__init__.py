@@ -1,0 +1,1 @@
+"""Collision with the ground and the contact law."""

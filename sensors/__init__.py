@@ -1,0 +1,1 @@
+"""The sensors that ship, one file each."""
