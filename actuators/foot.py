@@ -1,0 +1,88 @@
+"""A hopper's foot: a massless leg that pushes off the ground in any direction."""
+
+import math
+
+from rt_sim.core.device import Device, Site
+from rt_sim.core.kernel import inline
+from rt_sim.core.records import Record, field
+from rt_sim.core.vectors import ZERO, Vec3
+from rt_sim.environment.world import World, body_rotation, cast_ray
+from rt_sim.geometry.queries import nearest, ray
+from rt_sim.maths.linear import norm, transpose, unit
+
+_LONGEST_STROKE = 1e9
+
+
+class FootParameters(Record):
+    max_force: float = field("N", "The force of a stroke", required=True, positive=True)
+    reach: float = field("m", "How far from its site it can touch", required=True, positive=True)
+    friction: float = field("", "Between the sole and the ground", 1.0, minimum=0.0)
+
+
+class FootCommand(Record):
+    impulse: Vec3 = field("N*s", "Make one stroke that gives the vehicle this, in the foot's frame")
+
+
+class FootState(Record):
+    push: Vec3 = field("N", "The force of the stroke in hand")
+    ends_ns: int = field("ns", "When that stroke ends")
+    given: Vec3 = field("N*s", "What it has given so far")
+
+
+class FootOutput(Record):
+    touching: bool = field("", "Whether there is ground within reach")
+    given: Vec3 = field("N*s", "The impulse that the last stroke has given, in the foot's frame")
+
+
+@inline
+def _within_cone(push: Vec3, normal: Vec3, friction: float) -> Vec3:
+    """What the ground returns of a push: past the friction cone the sole skids."""
+    pressure = push @ normal
+    if pressure <= 0.0:
+        return ZERO
+    shear = push - normal * pressure
+    if norm(shear) <= friction * pressure:
+        return push
+    return (normal + unit(shear) * friction) * pressure
+
+
+class Foot(Device):
+    Parameters = FootParameters
+    State = FootState
+    Command = FootCommand
+    Output = FootOutput
+    jobs = (ray, nearest)
+
+    @staticmethod
+    def act(
+        parameters: FootParameters, state: FootState, command: FootCommand, site: Site, world: World
+    ) -> None:
+        if site.fresh:
+            duration = min(norm(command.impulse) / parameters.max_force, _LONGEST_STROKE)
+            stroke_ns = math.ceil(duration * 1e9)
+            state.ends_ns = site.t_ns + stroke_ns
+            if stroke_ns > 0:
+                state.push = command.impulse / (stroke_ns * 1e-9)
+                state.given = ZERO
+        if site.t_ns >= state.ends_ns:
+            return
+        site.wake_ns = state.ends_ns
+        leg = site.rotation @ -unit(state.push)
+        distance, ground = cast_ray(world, site.t, site.position, leg, parameters.reach)
+        if distance < math.inf:
+            normal = transpose(site.rotation) @ ground
+            site.force = _within_cone(state.push, normal, parameters.friction)
+            state.given += site.force * site.dt
+
+    @staticmethod
+    def sample(
+        parameters: FootParameters, state: FootState, output: FootOutput, site: Site, world: World
+    ) -> None:
+        output.given = state.given
+        output.touching = False
+        if (
+            len(world.shape.facets) > 0
+            and norm(site.position) <= world.body.radius + parameters.reach
+        ):
+            p_A = transpose(body_rotation(world, site.t)) @ site.position
+            output.touching = norm(nearest(world.shape, p_A)[0] - p_A) <= parameters.reach

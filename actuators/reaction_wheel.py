@@ -1,0 +1,85 @@
+"""A balanced reaction wheel that spins about its own +z, with a tachometer."""
+
+import numpy as np
+
+from rt_sim.core.device import Device, Site
+from rt_sim.core.kernel import inline
+from rt_sim.core.records import Empty, Record, field
+from rt_sim.environment.world import World
+from rt_sim.maths.linear import clamp
+from rt_sim.maths.random import normal
+
+
+class WheelParameters(Record):
+    inertia: float = field("kg*m^2", "The rotor's, about its axis", required=True, positive=True)
+    max_torque: float = field("N*m", "The motor's limit; 0 for none", minimum=0.0)
+    max_speed: float = field("rad/s", "The motor drives no faster; 0 for no limit", minimum=0.0)
+    coulomb_friction: float = field("N*m", "Bearing friction at any speed", minimum=0.0)
+    viscous_friction: float = field("N*m*s/rad", "Bearing friction per unit of speed", minimum=0.0)
+    initial_speed: float = field("rad/s", "Relative to the vehicle")
+    speed_noise: float = field("rad/s", "The tachometer's deviation", minimum=0.0)
+    speed_resolution: float = field("rad/s", "One count of it; 0 for none", minimum=0.0)
+
+
+class WheelCommand(Record):
+    torque: float = field("N*m", "On the rotor; the vehicle turns the other way")
+
+
+class WheelOutput(Record):
+    speed: float = field("rad/s", "The rotor's, relative to the vehicle")
+
+
+@inline
+def _speed(parameters: WheelParameters, site: Site) -> float:
+    return site.rotor_momentum / parameters.inertia - site.angular_velocity.z
+
+
+class ReactionWheel(Device):
+    Parameters = WheelParameters
+    Command = WheelCommand
+    Output = WheelOutput
+    unpublished = ("initial_speed",)
+
+    @staticmethod
+    def rotor_inertia(parameters: WheelParameters) -> float:
+        return parameters.inertia
+
+    @staticmethod
+    def prepare(parameters: WheelParameters, state: Empty, site: Site) -> None:
+        site.rotor_momentum = parameters.inertia * parameters.initial_speed
+
+    @staticmethod
+    def act(
+        parameters: WheelParameters, state: Empty, command: WheelCommand, site: Site, world: World
+    ) -> None:
+        if site.dt == 0.0:
+            return
+        p = parameters
+        speed = _speed(p, site)
+        # The torque that changes the speed by 1 rad/s over the span, with drag at its midpoint.
+        inertial = p.inertia / site.dt
+        stiffness = inertial + 0.5 * p.viscous_friction
+        drag = p.viscous_friction * speed
+        motor = command.torque
+        if p.max_torque > 0.0:
+            motor = clamp(motor, -p.max_torque, p.max_torque)
+        if p.max_speed > 0.0:
+            most = (p.max_speed - speed) * stiffness + drag + p.coulomb_friction
+            least = (-p.max_speed - speed) * stiffness + drag - p.coulomb_friction
+            motor = clamp(motor, min(least, 0.0), max(most, 0.0))
+        # Dry friction is the torque that would stop the rotor, within its limit: it cannot
+        # overshoot zero, so it holds a rotor still without chatter.
+        to_stop = -speed * stiffness - (motor - drag)
+        dry = clamp(to_stop, -p.coulomb_friction, p.coulomb_friction)
+        site.rotor_torque = (motor - drag + dry) * (inertial / stiffness)
+
+    @staticmethod
+    def sample(
+        parameters: WheelParameters, state: Empty, output: WheelOutput, site: Site, world: World
+    ) -> None:
+        speed = _speed(parameters, site)
+        if parameters.speed_noise > 0.0:
+            speed += parameters.speed_noise * normal(site.random)
+        if parameters.speed_resolution > 0.0:
+            speed = np.rint(speed / parameters.speed_resolution) * parameters.speed_resolution
+        output.speed = speed
