@@ -113,7 +113,7 @@ class Load(Record):
 
 
 class ForceModel:
-    """A force that depends on the state alone: the static method `apply(parameters, load, world)`."""
+    """A force that depends on the state alone: a static `apply(parameters, load, world)`."""
 
     Parameters: ClassVar[type[Record]] = Empty
     apply: ClassVar[Callable[..., None]]

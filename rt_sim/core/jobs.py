@@ -85,7 +85,6 @@ class Job(Kernel):
         return _call(context, builder, builder.load(slot), signature, values)
 
 
-@ctypes.CFUNCTYPE(ctypes.c_void_p, ctypes.c_void_p)
 def _link_late(slot: int) -> None:
     try:
         _JOBS[slot].link()
@@ -93,7 +92,8 @@ def _link_late(slot: int) -> None:
         _pending_errors.append(error)
 
 
-binding.add_symbol("neohil.link_late", ctypes.cast(_link_late, ctypes.c_void_p).value)
+_LINK_LATE = ctypes.CFUNCTYPE(ctypes.c_void_p, ctypes.c_void_p)(_link_late)
+binding.add_symbol("neohil.link_late", ctypes.cast(_LINK_LATE, ctypes.c_void_p).value)
 
 
 def _entry_point(compiled: Kernel, signature: Any) -> int:

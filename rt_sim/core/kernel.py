@@ -4,6 +4,7 @@ numba's own cache runs stale code after a callee in another file changes, or an 
 is keyed by a digest of the module's import closure and of the options.
 """
 
+import contextlib
 import functools
 import hashlib
 import inspect
@@ -144,8 +145,6 @@ class _Cache(caching.FunctionCache):  # type: ignore[misc]
 
     def save(self, key: str, data: Any) -> None:
         entry = self._entry(key)
-        try:
+        with contextlib.suppress(OSError):  # A full disk costs the next start only time.
             entry.flush()
             entry.save(key, data)
-        except OSError:  # A full disk costs the next start its time, and nothing else.
-            pass

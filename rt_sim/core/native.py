@@ -32,6 +32,10 @@ def number_type(dtype: np.dtype[Any]) -> Any:
     return numba.from_dtype(dtype)
 
 
+def tuple_type(parts: list[Any]) -> Any:
+    return types.BaseTuple.from_types(parts)
+
+
 def array_type(element: Any, dimensions: int) -> Any:
     return types.Array(number_type(np.dtype(element)), dimensions, "C")
 

@@ -62,7 +62,7 @@ def dtype_of(kind: Any) -> np.dtype[Any]:
     if kind in _TUPLES:
         return np.dtype((np.float64, _TUPLES[kind][0]))
     if typing.get_origin(kind) is Annotated:
-        return np.dtype(kind.__metadata__[0])
+        return np.dtype(typing.cast(type[np.generic], kind.__metadata__[0]))
     if kind in (float, int, bool):
         return np.dtype({float: np.float64, int: np.int64, bool: np.bool_}[kind])
     if isinstance(kind, type) and issubclass(kind, Record):
@@ -74,7 +74,15 @@ def native_type(kind: Any) -> Any:
     """The type that an annotation has in a kernel."""
     if kind in _TUPLES:
         return _TUPLES[kind][1]
+    if typing.get_origin(kind) is tuple:
+        return native.tuple_type([native_type(part) for part in typing.get_args(kind)])
+    if typing.get_origin(kind) not in (None, Annotated):  # Table[row]
+        return table_type(typing.get_args(kind)[0])
     return getattr(kind, "_numba_type_class", None) or native.number_type(dtype_of(kind))
+
+
+def table_type(row: Any) -> Any:
+    return native.TableType(native_type(row), dtype_of(row).itemsize)
 
 
 def read(kind: Any, column: NDArray[Any], row: int) -> Any:
@@ -175,6 +183,14 @@ def _accessor(name: str, kind: Any) -> property:
         lambda self: read(kind, self._row[name], 0),
         lambda self, value: write(self._row[name], 0, value),
     )
+
+
+class State(Record):
+    """A record that outlives a frame. Its rows lie in the one state buffer."""
+
+
+class Scratch(Record):
+    """A record that each frame writes before it reads."""
 
 
 class Empty(Record):

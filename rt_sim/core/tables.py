@@ -28,7 +28,7 @@ class Table(Generic[T]):
 
     def __init__(self, kind: type[T], array: NDArray[Any]):
         self.kind = kind
-        self.array = np.require(array, records.dtype_of(kind).base, "CA")
+        self.array = np.require(array, records.dtype_of(kind).base, ("C", "A"))
 
     @classmethod
     def of(cls, kind: type[T], rows: Iterable[T]) -> Table[T]:
@@ -58,15 +58,11 @@ class Table(Generic[T]):
 
     @property
     def _numba_type_(self) -> Any:
-        return _table_type(self.kind)
+        return records.table_type(self.kind)
 
     @property
     def _address(self) -> int:
         return self.array.ctypes.data
-
-
-def _table_type(kind: Any) -> Any:
-    return native.TableType(records.native_type(kind), records.dtype_of(kind).itemsize)
 
 
 class Bundle:
@@ -131,30 +127,41 @@ class Bundle:
                 given[name] = kind.from_arrays(arrays, f"{prefix}{name}.")
         return cls(**given)
 
-    def packed(self) -> tuple[Self, NDArray[np.uint8]]:
-        """A copy whose members all lie in one buffer, and that buffer."""
-        arrays = self.arrays()
-        starts = np.cumsum([0, *(-(-array.nbytes // 8) * 8 for array in arrays.values())])
+    @classmethod
+    def names_of(cls, base: type[Record]) -> list[str]:
+        """The dotted names of the members whose rows are records of this base."""
+        names = []
+        for name, kind in cls.members.items():
+            row = typing.get_args(kind)[0] if typing.get_origin(kind) is Table else kind
+            if isinstance(row, type) and issubclass(row, Bundle):
+                names += [f"{name}.{inner}" for inner in row.names_of(base)]
+            elif isinstance(row, type) and issubclass(row, base):
+                names.append(name)
+        return names
+
+    def packed(self, base: type[Record] = Record) -> tuple[Self, NDArray[np.uint8]]:
+        """A bundle whose records of this base are copies in one buffer, and that buffer."""
+        arrays, names = self.arrays(), self.names_of(base)
+        starts = np.cumsum([0, *(-(-arrays[name].nbytes // 8) * 8 for name in names)])
         buffer = np.zeros(starts[-1] // 8, np.int64).view(np.uint8)
-        views: dict[str, NDArray[Any]] = {}
-        for start, (name, array) in zip(starts[:-1], arrays.items(), strict=True):
-            views[name] = np.ndarray(array.shape, array.dtype, buffer, start)
-            views[name][...] = array
-        return self.from_arrays(views), buffer
+        for start, name in zip(starts[:-1], names, strict=True):
+            rows = arrays[name]
+            arrays[name] = np.ndarray(rows.shape, rows.dtype, buffer, start)
+            for column in rows.dtype.names or ():  # Column by column leaves the padding zero.
+                arrays[name][column] = rows[column]
+        return self.from_arrays(arrays), buffer
 
 
 def _member_type(kind: Any) -> Any:
-    if typing.get_origin(kind) is Table:
-        return _table_type(typing.get_args(kind)[0])
     if typing.get_origin(kind) is Annotated:
         return native.array_type(*kind.__metadata__)
-    return kind._numba_type_class
+    return records.native_type(kind)
 
 
 def _normalised(kind: Any, value: Any, name: str) -> Any:
     if typing.get_origin(kind) is Annotated:
         element, dimensions = kind.__metadata__
-        array = np.require(np.zeros((0,) * dimensions) if value is None else value, element, "CA")
+        array = np.require(np.zeros((0,) * dimensions) if value is None else value, element, ("C", "A"))
         if array.ndim != dimensions:
             raise TypeError(f"{name} must have {dimensions} dimensions")
         return array

@@ -140,3 +140,13 @@ def test_the_cache_is_hit_and_never_runs_a_stale_callee(tmp_path):
     for entry in (tmp_path / "cache" / "kernels").iterdir():
         entry.write_bytes(b"damaged")
     assert run(2) == ["2", "0"]
+
+
+@job
+def first_and_count(points: Table[Vec3]) -> tuple[Vec3, int]:
+    return points[0], len(points)
+
+
+def test_a_job_takes_a_table_and_returns_a_tuple():
+    points = Table.of(Vec3, [Vec3(1.0, 2.0, 3.0), Vec3(4.0, 5.0, 6.0)])
+    assert kernel(lambda table: first_and_count(table))(points) == ((1, 2, 3), 2)

@@ -1,0 +1,41 @@
+"""Runs one benchmark and prints its rows."""
+
+import argparse
+import contextlib
+import dataclasses
+import importlib
+import json
+import sys
+
+from rich.console import Console
+from rich.table import Table
+
+from rt_sim.core.errors import NeohilError
+
+NAMES = ("camera", "gravity", "realtime", "step", "tether")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
+    parser.add_argument("name", choices=NAMES)
+    parser.add_argument("--json", action="store_true", help="print one JSON object")
+    arguments = parser.parse_args()
+    try:
+        with contextlib.redirect_stdout(sys.stderr):
+            rows = importlib.import_module(f"benchmarks.{arguments.name}").run()
+    except ModuleNotFoundError as error:
+        parser.exit(2, f"{error}: run `make peers` to install the benchmarks' peers\n")
+    except NeohilError as error:
+        parser.exit(error.exit_status, f"{error}\n")
+    if arguments.json:
+        print(json.dumps({"rows": [dataclasses.asdict(row) for row in rows]}))
+        return
+    table = Table("case", "ours", "peer", "unit", "peer's name", "ratio", "goal")
+    for row in rows:
+        ours, peer, ratio, goal = (f"{x:.4g}" for x in (row.ours, row.peer, row.ratio, row.goal))
+        table.add_row(row.case, ours, peer, row.unit, row.peer_name, ratio, goal)
+    Console(markup=False).print(table)
+
+
+if __name__ == "__main__":
+    main()
