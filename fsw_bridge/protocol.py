@@ -1,0 +1,63 @@
+"""The packets and the document with which the two ends talk. See docs/protocol.md."""
+
+import dataclasses
+import json
+from typing import Any, Self
+
+from fsw_bridge.dictionary import Dictionary, Field, Layout
+
+VERSION = 1
+ROLL_CALL = -1
+"""The tick of the step that, with no handshake, asks whether flight software is there yet."""
+
+SEGMENT = 1024
+"""Bytes of a document in each packet."""
+LARGEST_DOCUMENT = 1 << 26
+
+ADDRESS_VARIABLE = "NEOHIL_ADDRESS"
+DICTIONARY_VARIABLE = "NEOHIL_DICTIONARY"
+
+
+def _control(name: str, apid: int, **types: str) -> Layout:
+    return Layout("control", name, apid, {key: Field(type=kind) for key, kind in types.items()})
+
+
+# From the flight software.
+HELLO = _control("hello", 1, protocol="uint16", session="uint32", dictionary="uint32")
+READY = _control("ready", 4)  # JSON, in segments: its telemetry and ground commands.
+DONE = _control("done", 6, session="uint32", tick="int64", cycles="uint64")
+# From the testbed.
+WELCOME = _control("welcome", 2, protocol="uint16", session="uint32", dictionary="uint32")
+DESCRIPTION = _control("description", 3)  # JSON, in segments: a Description.
+STEP = _control("step", 5, session="uint32", tick="int64", image="uint32")
+# From either.
+END = _control("end", 7)  # UTF-8: what went wrong, or nothing.
+
+
+@dataclasses.dataclass(frozen=True)
+class Description:
+    """All that the testbed tells flight software before the first step."""
+
+    dictionary: Dictionary
+    data_sheet: dict[str, Any]
+    rate: float
+    lockstep: bool = True
+    handshake: bool = True
+    processor: dict[str, Any] = dataclasses.field(default_factory=dict)
+    image_address: str | None = None
+
+    def encode(self, indent: int | None = None) -> bytes:
+        document = {"protocol": VERSION, **vars(self), "dictionary": self.dictionary.to_json()}
+        separators = None if indent else (",", ":")
+        return json.dumps(document, indent=indent, separators=separators).encode()
+
+    @classmethod
+    def decode(cls, text: bytes | bytearray) -> Self:
+        """Raises ValueError for anything that is not a description."""
+        document = json.loads(text)
+        if not isinstance(document, dict) or document.get("protocol") != VERSION:
+            raise ValueError(f"it is not a description of protocol {VERSION}")
+        known = {f.name: document[f.name] for f in dataclasses.fields(cls) if f.name in document}
+        if missing := {"dictionary", "data_sheet", "rate"} - known.keys():
+            raise ValueError(f"it lacks {min(missing)!r}")
+        return cls(**{**known, "dictionary": Dictionary.from_json(known["dictionary"])})

@@ -1,0 +1,41 @@
+"""What every transport does: it moves whole packets, and never waits longer than it is told."""
+
+import abc
+from collections.abc import Sequence
+
+
+class Transport(abc.ABC):
+    address: str
+    """Where the flight software finds the testbed."""
+    slow = False
+    """Whether a write can take long enough that it is worth waiting for."""
+
+    @abc.abstractmethod
+    def send(self, packets: Sequence[bytes], timeout: float = 0.0) -> bool:
+        """Send all of the packets, or, if the other end is absent or not reading, none."""
+
+    @abc.abstractmethod
+    def receive(self, timeout: float) -> list[bytes]:
+        """The packets of one message or one read, unchecked. LinkError if the port has gone."""
+
+    @abc.abstractmethod
+    def close(self) -> None: ...
+
+    @property
+    def connected(self) -> bool:
+        """False only where it is certain that nobody is at the other end."""
+        return True
+
+    # A line has one far end. A transport that many can reach overrides what follows.
+
+    @property
+    def sender_is_peer(self) -> bool:
+        """Whether the last packets came from the one to whom `send` sends."""
+        return True
+
+    def adopt_sender(self) -> None:  # noqa: B027
+        """Send from now on to whoever sent the last packets, and drop what is still unsent."""
+
+    def reply(self, packets: Sequence[bytes]) -> None:
+        """Send to whoever sent the last packets."""
+        self.send(packets)
