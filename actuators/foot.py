@@ -31,6 +31,7 @@ class FootState(Record):
 
 class FootOutput(Record):
     touching: bool = field("", "Whether there is ground within reach")
+    up: Vec3 = field("", "The way from the nearest ground to the site; zero unless touching")
     given: Vec3 = field("N*s", "The impulse that the last stroke has given, in the foot's frame")
 
 
@@ -79,10 +80,12 @@ class Foot(Device):
         parameters: FootParameters, state: FootState, output: FootOutput, site: Site, world: World
     ) -> None:
         output.given = state.given
-        output.touching = False
-        if (
-            len(world.shape.facets) > 0
-            and norm(site.position) <= world.body.radius + parameters.reach
-        ):
-            p_A = transpose(body_rotation(world, site.t)) @ site.position
-            output.touching = norm(nearest(world.shape, p_A)[0] - p_A) <= parameters.reach
+        output.touching, output.up = False, ZERO
+        near = norm(site.position) <= world.body.radius + parameters.reach
+        if near and len(world.shape.facets) > 0:
+            R_WA = body_rotation(world, site.t)
+            p_A = transpose(R_WA) @ site.position
+            above = p_A - nearest(world.shape, p_A)[0]
+            if norm(above) <= parameters.reach:
+                output.touching = True
+                output.up = transpose(site.rotation) @ (R_WA @ unit(above))

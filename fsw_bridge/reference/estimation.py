@@ -1,0 +1,81 @@
+"""Feeds each step's samples and images to the two filters, and says how far to trust them."""
+
+import math
+
+from fsw_bridge.client import Image, Step
+from fsw_bridge.reference.attitude_filter import AttitudeFilter
+from fsw_bridge.reference.cycles import Meter
+from fsw_bridge.reference.maths import Rotation, Vector
+from fsw_bridge.reference.navigation import Navigator
+from fsw_bridge.reference.sheet import Asteroid, Craft, Part
+from fsw_bridge.reference.vision import find_blob
+
+_MISSES_BEFORE_LOST = 5
+_STALE_IMAGES = 12
+_STALE_GYRO = 2.0
+
+
+class AttitudeEstimate(AttitudeFilter):
+    def take(self, step: Step, meter: Meter) -> None:
+        if gyro := step.samples[self.imu.name]:
+            x = y = z = 0.0
+            for sample in gyro:
+                dx, dy, dz = sample.delta_angle
+                x, y, z = x + dx, y + dy, z + dz
+            self.propagate(gyro[-1].t, Vector((x, y, z)), len(gyro))
+            meter.count("gyro_sample", len(gyro))
+            meter.count("attitude_propagation")
+        stars = step.samples[self.tracker.name] if self.tracker else None
+        if stars and stars[-1].valid:
+            self.update(stars[-1].t, Rotation(stars[-1].attitude))
+            meter.count("tracker_update")
+
+    def is_current(self, t: float) -> bool:
+        return self.t is not None and t - self.t < _STALE_GYRO + 1.0 / self.imu.rate
+
+
+class PositionEstimate(Navigator):
+    def __init__(self, asteroid: Asteroid, sun: Vector, guess: Vector, craft: Craft, camera: Part):
+        super().__init__(asteroid, sun, guess)
+        self.camera, self._altimeter = camera, craft.part("altimeter")
+        self.in_sight = False
+        """Whether recent images have shown the asteroid, or a part of it."""
+        self._misses = 0
+        self._believed_t = -math.inf
+
+    def is_current(self, t: float) -> bool:
+        return self.fixed and t - self._believed_t < _STALE_IMAGES / min(self.camera.rate, 0.2)
+
+    def take(self, step: Step, attitudes: AttitudeFilter, meter: Meter) -> None:
+        self.propagate(step.t)
+        meter.count("position_propagation")
+        # Of images that arrive in a bunch, only the newest is worth its cycles.
+        images = [image for image in step.images if image.device == self.camera.name]
+        if images and (attitude := attitudes.attitude_at(images[-1].t)):
+            self._look_at(images[-1], attitude, meter)
+        if self.fixed and self._altimeter and (ranges := step.samples[self._altimeter.name]):
+            t, distance, valid = ranges[-1].t, ranges[-1].range, ranges[-1].valid
+            if valid and (attitude := attitudes.attitude_at(t)):
+                self.update_with_range(t, distance, self._altimeter, attitude)
+                meter.count("facet_ray", len(self.shape))
+                meter.count("position_update")
+
+    def _look_at(self, image: Image, attitude: Rotation, meter: Meter) -> None:
+        blob = find_blob(image.pixels, self.camera.pixel_angle, int(self.camera["bit_depth"]))
+        meter.count("pixel", image.pixels.size)
+        believed, outlines = False, self.outlines
+        if blob and self.fixed:
+            believed = self.update_with_image(image.t, blob, self.camera, attitude)
+        elif blob:
+            self.acquire(image.t, blob, self.camera, attitude)
+            believed = True
+        outlines = self.outlines - outlines
+        meter.count("facet_outline", outlines * len(self.shape))
+        meter.count("facet_pair", outlines * len(self.shape) ** 2 // 2)
+        meter.count("position_update", outlines > 0)
+        if believed:
+            self.in_sight, self._misses, self._believed_t = True, 0, image.t
+        else:
+            self._misses += 1
+            if self._misses >= _MISSES_BEFORE_LOST:
+                self.in_sight = self.fixed = False

@@ -1,0 +1,220 @@
+"""The spacecraft's modes, and what it commands in each."""
+
+import enum
+import math
+
+from fsw_bridge.client import Step
+from fsw_bridge.reference import guidance
+from fsw_bridge.reference.cycles import Meter
+from fsw_bridge.reference.estimation import AttitudeEstimate, PositionEstimate
+from fsw_bridge.reference.maths import ZERO, Vector, turn_between
+from fsw_bridge.reference.settings import Settings, SettingsError
+from fsw_bridge.reference.sheet import Asteroid, Craft, Part, Sheet
+from fsw_bridge.reference.thrusters import Thrusters
+from fsw_bridge.reference.wheels import Wheels
+
+
+class Mode(enum.IntEnum):
+    STANDBY = 0
+    DETUMBLE = 1
+    FIND_STARS = 2
+    HOLD = 3
+    SEARCH = 4
+    ACQUIRE = 5
+    TRANSFER = 6
+    STATION = 7
+
+
+_CALM_RATE = math.radians(0.2)
+_STARS_PATIENCE = 5.0
+_BURN_PERIOD, _BURN_SHARE = 1.0, 0.8
+# Shares of the wheels' capacity at which thrusters start and stop unloading them.
+_UNLOAD_START, _UNLOAD_STOP = 0.3, 0.02
+# Shares of the station's range: within the first it has arrived, and past the last it has left.
+_ARRIVED, _DEAD_ZONE, _LEFT = 0.002, 0.004, 0.015
+_ARRIVAL_SPEED = 0.01
+_KNOWN_SPEED = 0.05
+_TRANSFER_BRAKING_TIME, _TRANSFER_TIME_CONSTANT = 150.0, 30.0
+# On station every burn tugs at the tether, so they are few and small.
+_STATION_TIME_CONSTANT, _STATION_SPEED_BAND = 900.0, 0.003
+_LEAST_RANGE = 1.2
+"""In radii of the body."""
+
+
+class Spacecraft:
+    def __init__(self, sheet: Sheet, craft: Craft, imu: Part, settings: Settings, meter: Meter):
+        self._craft, self._settings, self._meter = craft, settings, meter
+        self.attitudes = AttitudeEstimate(imu, craft.part("star_tracker"))
+        self._wheels = Wheels(craft, craft.parts("reaction_wheel"))
+        thrusters = craft.parts("thruster")
+        self._thrusters = Thrusters(thrusters) if thrusters else None
+        self.navigator: PositionEstimate | None = None
+        self._range, self._phase = settings.station_range, settings.station_phase
+        body, camera = sheet["body"], craft.part("camera")
+        if camera and sheet["sun"] and body and body["shape"]:
+            asteroid, sun = Asteroid(body), Vector(sheet["sun"]["direction"])
+            guess = Vector(settings.first_guess or sun * (5.0 * asteroid.shape.radius))
+            self.navigator = PositionEstimate(asteroid, sun, guess, craft, camera)
+            self._sun, self._north = sun, guidance.clear_sky(sun, asteroid.pole)
+            self._nearest = _LEAST_RANGE * asteroid.shape.radius
+            if self._range is not None and self._range < self._nearest:
+                raise SettingsError("station_range", f"must be at least {self._nearest:.0f} m")
+        self.mode, self.mode_t = Mode.DETUMBLE, 0.0
+        self.stored_momentum = self.way = ZERO
+        self.pointing_error = 0.0
+        self._held = self.attitudes.attitude
+        self._spiral: guidance.Spiral | None = None
+        self._unloading = False
+        self._next_burn_t = 0.0
+
+    def stand_by(self, step: Step) -> None:
+        self.mode, self.mode_t = Mode.STANDBY, step.t
+
+    def resume(self, step: Step) -> None:
+        if self.mode is Mode.STANDBY:
+            self.mode, self.mode_t = Mode.DETUMBLE, step.t
+
+    def go_to(self, distance: float, phase_angle: float) -> bool:
+        """Move the station. Refuses one that could touch the body."""
+        if self.navigator is None or distance < self._nearest:
+            return False
+        self._range, self._phase = distance, phase_angle
+        if self.mode is Mode.STATION:
+            self.mode = Mode.TRANSFER
+        return True
+
+    def step(self, step: Step) -> None:
+        self._estimate(step)
+        wheels = self._wheels
+        torques = [0.0] * len(wheels.parts)
+        # Without the gyros any torque would be blind.
+        if self.mode is not Mode.STANDBY and self.attitudes.is_current(step.t):
+            if (mode := self._next_mode(step.t)) is not self.mode:
+                self._enter(mode, step.t)
+            wanted = self._wanted_rate(step)
+            torques = wheels.torques(self.attitudes.rate, wanted, self.stored_momentum)
+            self._meter.count("guidance")
+            self._meter.count("wheel", len(torques))
+            if step.t >= self._next_burn_t - 1e-6:
+                self._next_burn_t = step.t + _BURN_PERIOD
+                self._burn(step)
+        for part, torque in zip(wheels.parts, torques, strict=True):
+            step.command(part.name, torque=torque)
+
+    def _estimate(self, step: Step) -> None:
+        self.attitudes.take(step, self._meter)
+        for index, part in enumerate(self._wheels.parts):
+            if samples := step.samples[part.name]:
+                self._wheels.speeds[index] = samples[-1].speed
+        self.stored_momentum = self._wheels.momentum()
+        if self.navigator and self.attitudes.known:
+            self.navigator.take(step, self.attitudes, self._meter)
+
+    def _next_mode(self, t: float) -> Mode:
+        mode, navigator = self.mode, self.navigator
+        if mode is Mode.DETUMBLE and (self.attitudes.rate.norm() > _CALM_RATE or self._unloading):
+            return mode
+        if self.attitudes.tracker and not self.attitudes.known:
+            return Mode.FIND_STARS
+        if navigator is None or not self.attitudes.known:
+            return Mode.HOLD
+        if not navigator.in_sight:
+            return Mode.SEARCH
+        if not navigator.is_current(t) or self._thrusters is None:
+            return Mode.ACQUIRE
+        if mode not in (Mode.TRANSFER, Mode.STATION):
+            return Mode.TRANSFER if navigator.velocity_deviation < _KNOWN_SPEED else Mode.ACQUIRE
+        if self._range is None:
+            self._range = max(navigator.position.norm(), self._nearest)
+        station = guidance.station_position(self._sun, self._north, self._range, self._phase)
+        self.way = guidance.way_to(station, navigator.position)
+        off = self.way.norm() / self._range
+        if off < _ARRIVED and navigator.velocity.norm() < _ARRIVAL_SPEED:
+            return Mode.STATION
+        return Mode.TRANSFER if off > _LEFT else mode
+
+    def _enter(self, mode: Mode, t: float) -> None:
+        self.mode, self.mode_t = mode, t
+        self._held, self.way = self.attitudes.attitude, ZERO
+        if mode is Mode.SEARCH and self.navigator:
+            camera = self.navigator.camera
+            view = camera["field_of_view"] * min(camera["height"] / camera["width"], 1.0)
+            speed = min(0.8 * self._settings.slew_rate, 0.4 * view * camera.rate)
+            self._spiral = guidance.Spiral(-self.navigator.position, view, speed)
+
+    def _wanted_rate(self, step: Step) -> Vector:
+        tracker, navigator = self.attitudes.tracker, self.navigator
+        attitude = self.attitudes.attitude
+        to_vehicle = attitude.inverse()
+        if self.mode is Mode.DETUMBLE:
+            return ZERO
+        if self.mode is Mode.FIND_STARS and tracker:
+            # Something is in the tracker's view, so swing it round a great circle.
+            waited = step.t - self.mode_t > _STARS_PATIENCE + 2.0 / tracker.rate
+            rate = min(self._settings.slew_rate, 0.5 * (tracker["max_rate"] or math.inf))
+            return tracker.axis.perpendicular() * rate if waited else ZERO
+        if navigator is None or tracker is None:
+            error = (to_vehicle * self._held).turn()
+        elif self.mode is Mode.SEARCH and self._spiral:
+            boresight = navigator.camera.axis
+            target = self._spiral.advance(step.dt, attitude(boresight))
+            error = turn_between(boresight, to_vehicle(target))
+        else:
+            error = guidance.pointing_error(
+                navigator.camera.axis,
+                to_vehicle(-navigator.position),
+                tracker.axis,
+                to_vehicle(self._north),
+            )
+        self.pointing_error = error.norm()
+        rate = self._wheels.rate_for(error, self._settings.slew_rate)
+        if navigator and navigator.fixed:
+            position = navigator.position
+            rate += to_vehicle(position.cross(navigator.velocity)) * (1.0 / (position @ position))
+        return rate
+
+    def _burn(self, step: Step) -> None:
+        if (thrusters := self._thrusters) is None:
+            return
+        attitude = self.attitudes.attitude
+        impulse = attitude.inverse()(self._wanted_change_of_velocity()) * self._craft.mass
+        angular_impulse = self._wanted_change_of_momentum(thrusters)
+        if impulse.norm() <= thrusters.least_impulse and angular_impulse is ZERO:
+            return
+        burn = thrusters.allocate(impulse, angular_impulse, _BURN_SHARE * _BURN_PERIOD)
+        self._meter.count("thruster", len(thrusters.parts))
+        for part, on_time in zip(thrusters.parts, burn.on_times, strict=True):
+            if on_time:
+                step.command(part.name, on_time=on_time)
+        if self.navigator:
+            gained = attitude(burn.impulse) * (1.0 / self._craft.mass)
+            self.navigator.add_burn(gained, max(burn.on_times))
+
+    def _wanted_change_of_velocity(self) -> Vector:
+        if self.navigator is None or self._range is None:
+            return ZERO
+        velocity = self.navigator.velocity
+        if self.mode is Mode.TRANSFER and self.way is not ZERO:
+            speed = self._settings.transfer_speed
+            braking = speed / _TRANSFER_BRAKING_TIME
+            wanted = guidance.velocity_along(self.way, speed, braking, _TRANSFER_TIME_CONSTANT)
+            return guidance.beyond(wanted - velocity, 0.05 * wanted.norm())
+        if self.mode is Mode.STATION:
+            wanted = guidance.beyond(self.way, _DEAD_ZONE * self._range)
+            return guidance.beyond(
+                wanted * (1.0 / _STATION_TIME_CONSTANT) - velocity, _STATION_SPEED_BAND
+            )
+        return ZERO
+
+    def _wanted_change_of_momentum(self, thrusters: Thrusters) -> Vector:
+        """The wheels only trade momentum with the hub. The thrusters take away their sum."""
+        total = self._craft.momentum_of(self.attitudes.rate) + self.stored_momentum
+        capacity = self._wheels.capacity
+        small = max(_UNLOAD_STOP * capacity, 4.0 * thrusters.least_angular_impulse)
+        eager = self._unloading or self.mode is Mode.DETUMBLE
+        self._unloading = total.norm() > (small if eager else max(_UNLOAD_START * capacity, small))
+        if not self._unloading:
+            return ZERO
+        # A part at a time, which bears a late answer. While pointing, no more than wheels can take.
+        gentle = math.inf if self.mode is Mode.DETUMBLE else self._wheels.torque * _BURN_PERIOD
+        return (total * -0.3).at_most(max(0.3 * gentle, 2.0 * thrusters.least_angular_impulse))

@@ -1,0 +1,122 @@
+"""Where the lit asteroid is in an image, and where the on-board shape says that it should be.
+
+Both are given on the plane z = 1 of the camera's frame. The outline of the lit part is used, not
+its brightness, so that neither the albedo nor the law of reflectance need be known.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fsw_bridge.reference.maths import Rotation, Vector
+
+Array = NDArray[np.float64]
+
+_LEAST_PIXELS = 12
+_LIT_SHARE_OF_PEAK = 0.1
+_LEAST_SHARE_OF_FULL_SCALE = 0.02
+_NOISE_MARGIN = 6.0
+# Real ground is rough, so it fades into shadow over about this much of the Sun's elevation (sine).
+_TERMINATOR_WIDTH = 0.25
+
+
+class Blob(NamedTuple):
+    x: float
+    y: float
+    area: float
+    clipped: bool = False
+    """Whether it runs off the image, so that its centre and area mislead."""
+
+    @property
+    def direction(self) -> Vector:
+        return Vector((self.x, self.y, 1.0)).unit()
+
+
+def find_blob(pixels: NDArray[Any], pitch: float, bit_depth: int) -> Blob | None:
+    height, width = pixels.shape
+    sparse = pixels[::8, ::8].astype(np.float32)
+    sky, peak = float(np.percentile(sparse, 10)), float(pixels.max())
+    # Sky pixels differ from their neighbours by noise alone, and they are the majority.
+    noise = float(np.median(np.abs(np.diff(sparse.ravel(), prepend=sparse[0, 0]))))
+    margin = max(
+        _LIT_SHARE_OF_PEAK * (peak - sky),
+        _NOISE_MARGIN * noise,
+        _LEAST_SHARE_OF_FULL_SCALE * 2**bit_depth,
+    )
+    if sky + margin >= peak:
+        return None
+    lit = pixels > int(sky + margin)
+    columns, rows = lit.sum(axis=0, dtype=np.int32), lit.sum(axis=1, dtype=np.int32)
+    count = int(columns.sum())
+    if count < _LEAST_PIXELS:
+        return None
+    return Blob(
+        x=(float(columns @ np.arange(width)) / count - 0.5 * (width - 1)) * pitch,
+        y=(float(rows @ np.arange(height)) / count - 0.5 * (height - 1)) * pitch,
+        area=count * pitch**2,
+        clipped=bool(columns[0] + columns[-1] + rows[0] + rows[-1] > 2),
+    )
+
+
+class CoarseShape:
+    """A few hundred facets in the body's frame. Every argument is in that frame too."""
+
+    def __init__(self, vertices: list[list[float]], facets: list[list[int]]):
+        corners = np.array(vertices, float)[np.array(facets)]
+        normals = np.cross(corners[:, 1] - corners[:, 0], corners[:, 2] - corners[:, 0])
+        areas = np.linalg.norm(normals, axis=1)
+        self._corners = corners[areas > 0.0]
+        self._normals = normals[areas > 0.0] / areas[areas > 0.0, None]
+        self._heights = np.einsum("fi,fi->f", self._normals, self._corners[:, 0])
+        # For each facet's three edges: the plane through the edge that faces into the facet.
+        edges = np.roll(self._corners, -1, axis=1) - self._corners
+        self._inward = np.cross(self._normals[:, None], edges)
+        self._edge_heights = np.einsum("fki,fki->fk", self._inward, self._corners)
+        self.radius = float(np.linalg.norm(corners, axis=2).max())
+
+    def __len__(self) -> int:
+        return len(self._corners)
+
+    def cast(self, origin: Vector, direction: Vector) -> tuple[float, float] | None:
+        """The distance to the surface, and the cosine of the ray's incidence there."""
+        start, along = np.array(origin), np.array(direction)
+        facing = -(self._normals @ along)
+        distances = (self._normals @ start - self._heights) / np.maximum(facing, 1e-9)
+        inside = self._inward @ start + (self._inward @ along) * distances[:, None]
+        hit = (inside >= self._edge_heights).all(axis=1) & (facing > 1e-9) & (distances > 0.0)
+        if not hit.any():
+            return None
+        first = np.where(hit, distances, np.inf).argmin()
+        return float(distances[first]), float(facing[first])
+
+    def expect(self, position: Vector, attitude: Rotation, sun: Vector) -> Blob | None:
+        """The blob that a camera at this pose would see if its image had no edges."""
+        seen = (self._corners - np.array(position)) @ np.array(attitude.axes()).T
+        if seen[..., 2].min() <= 0.0:
+            return None
+        flat = seen[..., :2] / seen[..., 2:]
+        side = sun.perpendicular()
+        from_sun = self._corners @ np.array((side, side.cross(sun), -sun)).T
+        lit = np.clip(self._normals @ np.array(sun) / _TERMINATOR_WIDTH, 0.0, 1.0)
+        lit *= _exposed_areas(from_sun[..., :2], from_sun[..., 2]) > 0.0
+        weights = lit * _exposed_areas(flat, seen[..., 2])
+        area = float(weights.sum())
+        if area <= 0.0:
+            return None
+        x, y = weights @ flat.mean(axis=1) / area
+        return Blob(float(x), float(y), area)
+
+
+def _exposed_areas(flat: Array, depths: Array) -> Array:
+    """Each projected facet's area; zero if it faces away or a nearer one covers its centre."""
+    edges = np.roll(flat, -1, axis=1) - flat
+    areas = 0.5 * (edges[:, 0, 1] * edges[:, 1, 0] - edges[:, 0, 0] * edges[:, 1, 1])
+    front = np.flatnonzero(areas > 0.0)
+    flat, edges, depth = flat[front], edges[front], depths[front].mean(axis=1)
+    inward = np.stack((edges[..., 1], -edges[..., 0]), axis=-1)
+    within = inward @ flat.mean(axis=1).T > (inward * flat).sum(axis=-1)[..., None]
+    covered = (within.all(axis=1) & (depth[:, None] < depth)).any(axis=0)
+    exposed = np.zeros(len(areas))
+    exposed[front[~covered]] = areas[front[~covered]]
+    return exposed

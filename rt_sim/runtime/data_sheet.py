@@ -1,0 +1,109 @@
+"""What flight software is told before it flies: nominal values, and never the truth.
+
+It holds no state of any vehicle, no unit's own errors, and only a coarse model of the shape.
+"""
+
+from __future__ import annotations
+
+import math
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rt_sim.scenario.units import settings_to_si
+
+if TYPE_CHECKING:
+    from rt_sim.environment.world import World
+    from rt_sim.runtime.simulation import Simulation
+    from rt_sim.scenario.schema.devices import DeviceSpec
+
+FORMAT = 1
+_COARSE_VERTICES = 170
+
+
+def data_sheet(sim: Simulation) -> dict[str, Any]:
+    """Plain JSON in SI. docs/flight-software.md lists the keys."""
+    scenario, world = sim.scenario, sim.world
+    software = scenario.flight_software
+    vehicle_keys = {"mass", "inertia", "center_of_mass", "propellant", "stowed_on"}
+    return {
+        "format": FORMAT,
+        "vehicles": {
+            name: vehicle.model_dump(mode="json", include=vehicle_keys)
+            for name, vehicle in scenario.vehicles.items()
+        },
+        "devices": {
+            f"{owner}.{name}": _device(owner, spec, scenario.sim.rate)
+            for owner, vehicle in scenario.vehicles.items()
+            for name, spec in vehicle.devices.items()
+        },
+        "tethers": {
+            name: tether.model_dump(mode="json", exclude={"deployed", "segments"})
+            for name, tether in scenario.tethers.items()
+        },
+        "sun": (
+            {"direction": list(world.sun.direction), "distance": world.sun.distance}
+            if world.sun.present
+            else None
+        ),
+        "body": _body(world) if world.body.present else None,
+        "settings": settings_to_si(software.settings) if software else {},
+    }
+
+
+def _device(vehicle: str, spec: DeviceSpec, frame_rate: float) -> dict[str, Any]:
+    parameters = spec.parameters
+    unpublished = getattr(spec.kind, "unpublished", ())
+    return {
+        # A user's type is "file.py:Name", whose path means nothing on a flight computer.
+        "type": spec.type.rpartition(":")[2],
+        "vehicle": vehicle,
+        "link": spec.link,
+        "rate": spec.rate or frame_rate,
+        "latency": spec.latency,
+        "position": list(spec.position),
+        "attitude": list(spec.attitude),
+        "tether": spec.tether,
+        "parameters": {
+            name: np.asarray(getattr(parameters, name)).tolist()
+            for name in parameters.fields
+            if name not in unpublished
+        },
+    }
+
+
+def _body(world: World) -> dict[str, Any]:
+    body, shape = world.body, None
+    if len(world.shape.facets):
+        corners = np.column_stack([world.shape.facets.array[corner] for corner in "abc"])
+        vertices, facets = coarsen(world.shape.vertices.array, corners)
+        # Five figures of the body's size are ample, and keep the sheet short on a serial line.
+        decimals = 4 - math.floor(math.log10(body.radius))
+        shape = {"vertices": vertices.round(decimals).tolist(), "facets": facets.tolist()}
+    return {
+        "gm": body.gm,
+        "pole": list(body.pole),
+        "spin_rate": body.spin_rate,
+        "attitude": list(body.initial_attitude),
+        "shape": shape,
+    }
+
+
+def coarsen(
+    vertices: NDArray[np.float64], facets: NDArray[Any]
+) -> tuple[NDArray[np.float64], NDArray[np.int64]]:
+    """A few hundred facets, by merging the vertices in each cell of a grid.
+
+    This is Rossignac and Borrel's vertex clustering (1993). It keeps hollows and opens no hole.
+    """
+    a, b, c = (vertices[facets[:, corner]] for corner in range(3))
+    area = 0.5 * np.linalg.norm(np.cross(b - a, c - a), axis=1).sum()
+    # A surface crosses about 1.5 cells for each cell's face of its area.
+    cell = math.sqrt(1.5 * area / _COARSE_VERTICES)
+    cells = ((vertices - vertices.min(axis=0)) / cell).astype(np.int64)
+    keys = np.ravel_multi_index(tuple(cells.T), tuple(cells.max(axis=0) + 1))
+    _, cluster, counts = np.unique(keys, return_inverse=True, return_counts=True)
+    means = np.column_stack([np.bincount(cluster, part) / counts for part in vertices.T])
+    merged = cluster[facets]
+    return means, merged[(merged != np.roll(merged, 1, axis=1)).all(axis=1)]
