@@ -1,0 +1,127 @@
+"""Loads a scenario or a bench: a shipped name or a file, with overrides on top."""
+
+from __future__ import annotations
+
+import contextlib
+import re
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any, TypeVar
+
+import pydantic
+
+from rt_sim.core.errors import InputError
+from rt_sim.scenario.layers import Layer, Stack
+from rt_sim.scenario.messages import explain
+from rt_sim.scenario.schema.base import Section
+from rt_sim.scenario.schema.bench import Bench
+from rt_sim.scenario.schema.document import Document
+from rt_sim.scenario.schema.scenario import Scenario
+from rt_sim.scenario.toml_files import find, parse_toml, read_toml
+from rt_sim.scenario.units import shown, to_si
+
+Overrides = Mapping[str, Any]
+"""Values by dotted key, applied in order. False or None removes a key."""
+
+Model = TypeVar("Model", bound=Section)
+SET = "--set"
+
+
+def load_scenario(name_or_path: str | Path, overrides: Overrides | None = None) -> Scenario:
+    return _scenario(_stack_of(Scenario, name_or_path, "scenarios"), overrides)
+
+
+def scenario_from(table: Mapping[str, Any], overrides: Overrides | None = None) -> Scenario:
+    """A scenario from what a TOML file would hold. Paths are relative to the working folder."""
+    return _scenario(Stack(Scenario, table, Layer("", Path.cwd())), overrides)
+
+
+def load_bench(name_or_path: str | Path, overrides: Overrides | None = None) -> Bench:
+    try:
+        stack = _stack_of(Bench, name_or_path, "benches")
+        _override(stack, overrides)
+        return _validate(Bench, stack)
+    except InputError as error:
+        if error.file == SET:
+            error.key = f"bench.{error.key}"
+        raise
+
+
+def parse_settings(settings: Iterable[str] | None) -> tuple[dict[str, Any], dict[str, Any]]:
+    """The overrides of the scenario, and those of the bench, from `--set KEY=VALUE` options."""
+    scenario: dict[str, Any] = {}
+    bench: dict[str, Any] = {}
+    for setting in settings or ():
+        key, equals, text = (part.strip() for part in setting.partition("="))
+        if not (key and equals and text):
+            raise InputError(
+                f"expected KEY=VALUE, as in sim.rate=200Hz, not {shown(setting)}", file=SET
+            )
+        if key == "bench":
+            raise InputError("choose a bench with --bench", file=SET, key=key)
+        overrides = bench if key.startswith("bench.") else scenario
+        key, value = key.removeprefix("bench."), _read_value(text)
+        # A table is merged, so one that is set twice needs an entry for each time.
+        while key in overrides and isinstance(value, dict):
+            key += " "
+        overrides.pop(key, None)
+        overrides[key] = value
+    return scenario, bench
+
+
+def _read_value(text: str) -> Any:
+    """A TOML value, or else the text itself."""
+    with contextlib.suppress(ValueError, RecursionError):
+        table = parse_toml(f"value = {text}")
+        if len(table) == 1:
+            return table["value"]
+    return text
+
+
+def _stack_of(schema: type[Section], name_or_path: str | Path, shelf: str) -> Stack:
+    try:
+        path = find(name_or_path, shelf)
+    except ValueError as error:
+        raise InputError(str(error)) from None
+    table = read_toml(path)
+    name = re.sub(r"[^\w .-]", "_", path.stem).strip(". ") or "unnamed"
+    return Stack(schema, {"name": name, **table}, Layer(str(path), path.parent, (((), path),)))
+
+
+def _scenario(stack: Stack, overrides: Overrides | None) -> Scenario:
+    planned = _duration(stack, "planned_duration") or _duration(stack, "duration")
+    _override(stack, overrides)
+    if planned > _duration(stack, "duration") > 0 and not _duration(stack, "planned_duration"):
+        _override(stack, {"sim.planned_duration": planned})
+    return _validate(Scenario, stack)
+
+
+def _duration(stack: Stack, key: str) -> float:
+    """A time in [sim] so far; 0 if it is absent or wrong, which validation will report."""
+    try:
+        return to_si(stack.table()["sim"][key], "s")
+    except (KeyError, TypeError, ValueError):
+        return 0.0
+
+
+def _override(stack: Stack, overrides: Overrides | None) -> None:
+    for key, value in (overrides or {}).items():
+        names = [name.strip().strip("\"'") for name in key.split(".")]
+        if not all(names):
+            raise InputError("expected a dotted key, as sim.rate", file=SET, key=key)
+        if names == ["extends"]:
+            raise InputError("only a file can extend a whole scenario or bench", file=SET, key=key)
+        for name in reversed(names):
+            value = {name: value}
+        stack.lay(value, Layer(SET, Path.cwd()))
+
+
+def _validate(schema: type[Model], stack: Stack) -> Model:
+    table = stack.table()
+    try:
+        model = schema.model_validate(table)
+    except pydantic.ValidationError as error:
+        raise explain(error, table, stack.sources()) from None
+    if isinstance(model, Document):
+        model._sources = stack.sources()
+    return model

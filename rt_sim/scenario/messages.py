@@ -1,0 +1,91 @@
+"""Turns pydantic's errors into ours: the file, the key, and the cure."""
+
+import re
+from typing import Any
+
+import pydantic
+from pydantic_core import ErrorDetails
+
+from rt_sim.core.errors import InputError
+from rt_sim.scenario.schema.document import Sources, source_of
+from rt_sim.scenario.text import did_you_mean
+from rt_sim.scenario.units import shown
+
+_MOST_ERRORS = 5
+_NAMED_TABLES = ("vehicles", "links", "devices", "forces", "tethers", "events", "checks")
+_EXPECTED = {
+    "model_type": "a table",
+    "dict_type": "a table",
+    "bool_type": "true or false",
+    "bool_parsing": "true or false",
+    "string_type": "text",
+    "float_type": "a number",
+    "int_type": "a whole number",
+    "list_type": "a list",
+    "tuple_type": "a list",
+}
+
+
+def explain(error: pydantic.ValidationError, table: Any, sources: Sources) -> InputError:
+    """The first error, with a few more on the lines after it."""
+    found: dict[str, InputError] = {}
+    for details in error.errors():
+        key = _key_of(details, table)
+        message = _message_of(details, key)
+        if message.startswith("is required"):
+            message += _misspelt_table(key, table, sources)
+        found.setdefault(key, InputError(message, file=source_of(sources, key), key=key))
+    first, *others = found.values()
+    lines = [first.message, *(f"also: {other}" for other in others[: _MOST_ERRORS - 1])]
+    if len(found) > _MOST_ERRORS:
+        lines.append(f"and {len(found) - _MOST_ERRORS} more")
+    return InputError("\n".join(lines), file=first.file, key=first.key)
+
+
+def _key_of(details: ErrorDetails, table: Any) -> str:
+    """pydantic's location, less the names that it adds for a union's members and a dict's keys."""
+    names = []
+    for name in details["loc"]:
+        if not isinstance(table, dict):
+            break
+        if name in table or str(name).isidentifier():
+            names.append(str(name))
+        table = table.get(name)
+    inner = getattr(details.get("ctx", {}).get("error"), "key", "")
+    return ".".join(filter(None, [*names, inner]))
+
+
+def _message_of(details: ErrorDetails, key: str) -> str:
+    kind, value = details["type"], details["input"]
+    if kind == "value_error":
+        return str(details["ctx"]["error"])
+    if kind == "missing":
+        return "is required"
+    if kind == "literal_error":
+        choices = re.findall("'([^']*)'", details["ctx"]["expected"])
+        return f"{shown(value)} is not one of the choices; {did_you_mean(value, choices)}"
+    if kind in ("dict_type", "model_type"):
+        *outer, last = key.split(".")
+        if last in _NAMED_TABLES:
+            return f"expected tables with names, as [{key}.NAME], not {shown(value)}"
+        if outer and outer[-1] in _NAMED_TABLES:
+            return f"expected a table, not {shown(value)}; put it under [{'.'.join(outer)}.NAME]"
+    if kind in _EXPECTED:
+        return f"expected {_EXPECTED[kind]}, not {shown(value)}"
+    return f"{details['msg'].replace('Input should', 'must')}, not {shown(value)}"
+
+
+def _misspelt_table(key: str, table: Any, sources: Sources) -> str:
+    """A later layer that misspells a vehicle's name makes a new vehicle, with nothing in it."""
+    names = key.split(".")[:-1]
+    for depth, name in enumerate(names):
+        if not isinstance(table, dict):
+            break
+        if depth and names[depth - 1] in _NAMED_TABLES:
+            prefix = ".".join(names[:depth])
+            source = source_of(sources, f"{prefix}.{name}")
+            older = [other for other in table if source_of(sources, f"{prefix}.{other}") != source]
+            if source != source_of(sources, prefix) and (hint := did_you_mean(name, older, "")):
+                return f' (this makes a new "{name}": {hint})'
+        table = table.get(name)
+    return ""

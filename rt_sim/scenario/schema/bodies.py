@@ -1,0 +1,176 @@
+"""What a vehicle is built from: mass properties, colliders, and links on joints."""
+
+from __future__ import annotations
+
+import math
+from typing import Annotated, Any, Literal, Self
+
+import numpy as np
+import pydantic
+from pydantic import BeforeValidator
+
+from rt_sim.scenario.schema.base import (
+    ORIGIN,
+    UNTURNED,
+    Attitude,
+    Direction,
+    File,
+    Length,
+    Mass,
+    NonNegative,
+    Number,
+    Position,
+    Positive,
+    Section,
+    Share,
+    Triple,
+    Unit,
+    check_limits,
+)
+from rt_sim.scenario.schema.world import LengthUnit
+from rt_sim.scenario.units import Refusal, array_to_si, shape_of, shown, to_si, vector_to_si
+
+# A flat plate lies on the edge of the triangle inequality, and rounding may put it just outside.
+_ROUNDING = 2e-3
+
+
+def _read_inertia(value: Any) -> Any:
+    parts = array_to_si(value, "kg*m^2")
+    if shape_of(parts) not in ((3,), (3, 3)):
+        raise ValueError(f"expected three principal moments, or 3 rows of 3, not {shown(value)}")
+    inertia = np.diag(parts) if shape_of(parts) == (3,) else np.array(parts)
+    if np.abs(inertia / 2 - inertia.T / 2).max() > 1e-6 * np.abs(inertia).max():
+        raise ValueError("an inertia matrix is symmetric, and this is not")
+    inertia = inertia / 2 + inertia.T / 2
+    least, middle, greatest = np.linalg.eigvalsh(inertia).tolist()
+    moments = f"{least:.4g}, {middle:.4g} and {greatest:.4g} kg*m^2"
+    if least <= max(1e-14 * greatest, 0):
+        raise ValueError(f"impossible: the principal moments, {moments}, must all be above zero")
+    if greatest > (least + middle) * (1 + _ROUNDING):
+        raise ValueError(
+            f"impossible: of the principal moments, {moments}, none can exceed the sum of the "
+            "other two"
+        )
+    return tuple(map(tuple, inertia.tolist()))
+
+
+Inertia = Annotated[tuple[Triple, Triple, Triple], BeforeValidator(_read_inertia)]
+
+
+class Collider(Section):
+    alternatives = (("box", "sphere", "mesh mesh_units"),)
+
+    box: Annotated[Position, Positive] | None = None
+    sphere: Annotated[Length, Positive] | None = None
+    mesh: File | None = None
+    mesh_units: LengthUnit | None = None
+    position: Position = ORIGIN
+    attitude: Attitude = UNTURNED
+    restitution: Share = 1.0
+    friction: Annotated[Number, NonNegative] = 1.0
+    stiffness: Annotated[float, Unit("N/m^1.5"), Positive] | None = None
+
+    @pydantic.model_validator(mode="before")
+    @classmethod
+    def _mesh_in_metres(cls, table: Any) -> Any:
+        return (
+            {"mesh_units": 1.0, **table} if isinstance(table, dict) and "mesh" in table else table
+        )
+
+    @pydantic.model_validator(mode="after")
+    def _require_a_shape(self) -> Self:
+        if not (self.box or self.sphere or self.mesh):
+            raise ValueError("give one of box = [X, Y, Z], sphere = RADIUS and mesh = FILE")
+        return self
+
+
+class Body(Section):
+    """One rigid body: a vehicle's own, or a link."""
+
+    mass: Mass
+    inertia: Inertia
+    center_of_mass: Position = ORIGIN
+    collider: Collider | None = None
+
+
+_TURNING = {
+    "stiffness": "N*m/rad",
+    "damping": "N*m*s/rad",
+    "limits": "rad",
+    "initial": "rad",
+    "initial_rate": "rad/s",
+}
+_JOINT_UNITS = {
+    "revolute": {**_TURNING, "rest": "rad"},
+    "prismatic": {
+        "stiffness": "N/m",
+        "damping": "N*s/m",
+        "rest": "m",
+        "limits": "m",
+        "initial": "m",
+        "initial_rate": "m/s",
+    },
+    "ball": _TURNING,
+    "fixed": {},
+    "free": {},
+}
+"""The keys that each kind of joint has, with their units."""
+
+
+class Link(Body):
+    parent: str | None = None
+    joint: Literal["revolute", "prismatic", "ball", "fixed", "free"]
+    position: Position = ORIGIN
+    attitude: Attitude = UNTURNED
+    axis: Direction = (0.0, 0.0, 1.0)
+    stiffness: Annotated[float, NonNegative] = 0.0
+    damping: Annotated[float, NonNegative] = 0.0
+    rest: float = 0.0
+    limits: tuple[float, float] | None = None
+    initial: float | Triple = pydantic.Field(0.0, validate_default=True)
+    initial_rate: float | Triple = pydantic.Field(0.0, validate_default=True)
+
+    @pydantic.field_validator(*_JOINT_UNITS["revolute"], mode="before")
+    @classmethod
+    def _in_the_joints_units(cls, value: Any, info: pydantic.ValidationInfo) -> Any:
+        key, joint = str(info.field_name), info.data.get("joint")
+        if joint is None:  # The joint's own error is the one to report.
+            return None if key == "limits" else 0.0
+        unit = _JOINT_UNITS[joint].get(key)
+        if unit is None:
+            if value not in (0, None):
+                raise ValueError(f"a {joint} joint has no {key}")
+            return value
+        if key == "limits":
+            return _read_cone(value) if joint == "ball" else _read_limits(value, unit)
+        if joint == "ball" and key.startswith("initial"):
+            return ORIGIN if isinstance(value, float) and not value else vector_to_si(value, unit)
+        return to_si(value, unit)
+
+    @pydantic.model_validator(mode="after")
+    def _start_within_limits(self) -> Self:
+        start = math.hypot(*self.initial) if isinstance(self.initial, tuple) else self.initial
+        if self.limits and not self.limits[0] - 1e-12 <= start <= self.limits[1] + 1e-12:
+            unit = _JOINT_UNITS[self.joint]["limits"]
+            raise Refusal(
+                f"the joint would start at {start:.6g} {unit}, outside its limits of "
+                f"{self.limits[0]:.6g} to {self.limits[1]:.6g} {unit}",
+                "initial",
+            )
+        return self
+
+
+def _read_limits(value: Any, unit: str) -> tuple[float, ...]:
+    low, high = vector_to_si(value, unit, 2)
+    if low >= high:
+        raise ValueError("expected [low, high], with low less than high")
+    return low, high
+
+
+def _read_cone(value: Any) -> tuple[float, float]:
+    parts = array_to_si(value, "rad")
+    if shape_of(parts) == (2,) and parts[0] == 0:
+        parts = parts[1]
+    if shape_of(parts) != ():
+        raise ValueError('a ball joint has one limit, the angle of its cone, as "30 deg"')
+    return 0.0, check_limits(parts, maximum=math.pi, positive=True, unit="rad")

@@ -1,0 +1,123 @@
+"""A vehicle's devices and force models: the keys that all have, and those of each one's class."""
+
+from __future__ import annotations
+
+import math
+from typing import TYPE_CHECKING, Any, Self
+
+import pydantic
+
+from rt_sim.scenario import plugins
+from rt_sim.scenario.schema.base import (
+    ORIGIN,
+    UNTURNED,
+    Attitude,
+    Frequency,
+    Position,
+    Section,
+    read_direction,
+    refuse_unknown_keys,
+    under,
+)
+from rt_sim.scenario.schema.records import make_record, read_values
+from rt_sim.scenario.schema.time import Moment
+from rt_sim.scenario.units import Refusal
+
+if TYPE_CHECKING:
+    import builtins
+
+    from rt_sim.core.device import Device, ForceModel
+
+
+class _Plugged(Section):
+    """A table whose `type` names a class, and whose further keys are that class's Parameters.
+
+    It keeps names and numbers only, so that it can be pickled whatever file the class is in.
+    """
+
+    model_config = pydantic.ConfigDict(extra="allow")
+
+    type: str
+    link: str | None = None
+
+    @classmethod
+    def _kind_of(cls, type_name: str) -> Any:
+        raise NotImplementedError
+
+    @property
+    def parameters(self) -> Any:
+        """A new record of the class's Parameters, filled from this table."""
+        return make_record(self._kind_of(self.type).Parameters, self.model_extra or {})
+
+    @pydantic.model_validator(mode="before")
+    @classmethod
+    def _read_parameters(cls, table: Any) -> Any:
+        if not isinstance(table, dict):
+            return table
+        if "type" not in table:
+            raise Refusal('is required: a name from `neohil list`, or "my_file.py:MyClass"', "type")
+        own = cls.known_keys()
+        with under("type"):
+            type_name = plugins.absolute_type(table["type"])
+            record = cls._kind_of(type_name).Parameters
+            if taken := sorted(record.fields.keys() & {*own, "extends"}):
+                raise ValueError(f"{record.__name__} cannot have a field named {taken[0]}")
+        refuse_unknown_keys(table, [*own, *record.fields])
+        values = read_values(record, {key: table[key] for key in table if key not in own})
+        return {**table, **values, "type": type_name}
+
+
+class DeviceSpec(_Plugged):
+    alternatives = (("attitude", "direction"),)
+
+    rate: Frequency | None = None
+    latency: Moment = 0.0
+    position: Position = ORIGIN
+    attitude: Attitude = UNTURNED
+    tether: str | None = None
+
+    @classmethod
+    def _kind_of(cls, type_name: str) -> Any:
+        return plugins.device_kind(type_name)
+
+    @classmethod
+    def known_keys(cls) -> list[str]:
+        return [*super().known_keys(), "direction"]
+
+    @property
+    def kind(self) -> builtins.type[Device]:
+        return plugins.device_kind(self.type)
+
+    @pydantic.model_validator(mode="before")
+    @classmethod
+    def _point_along_direction(cls, table: Any) -> Any:
+        """Turns `direction` into the shortest rotation that takes +z there."""
+        if not isinstance(table, dict) or "direction" not in table or "attitude" in table:
+            return table
+        table = dict(table)
+        with under("direction"):
+            x, y, z = read_direction(table.pop("direction"))
+        across = math.hypot(x, y)
+        half = math.atan2(across, z) / 2
+        if across:
+            sine = math.sin(half) / across
+            return {**table, "attitude": (math.cos(half), 0.0 - y * sine, x * sine, 0.0)}
+        return {**table, "attitude": UNTURNED if z > 0 else (0.0, 1.0, 0.0, 0.0)}
+
+    @pydantic.model_validator(mode="after")
+    def _tether_only_for_winches(self) -> Self:
+        if self.kind.reels and self.tether is None:
+            raise Refusal("is required: the name of the tether that it reels", "tether")
+        if self.tether is not None and not self.kind.reels:
+            raise Refusal(f'a device of type "{self.type}" reels no tether', "tether")
+        return self
+
+
+class ForceSpec(_Plugged):
+    @classmethod
+    def _kind_of(cls, type_name: str) -> Any:
+        return plugins.force_kind(type_name)
+
+    @property
+    def kind(self) -> builtins.type[ForceModel]:
+        return plugins.force_kind(self.type)

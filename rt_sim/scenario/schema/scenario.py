@@ -1,0 +1,197 @@
+"""A scenario: what is simulated. Here its tables are checked against one another."""
+
+from __future__ import annotations
+
+import inspect
+from typing import Self
+
+import numpy as np
+import pydantic
+
+from rt_sim.core.errors import InputError
+from rt_sim.scenario import plugins
+from rt_sim.scenario.schema.base import Name, look_up, under
+from rt_sim.scenario.schema.checks import Check
+from rt_sim.scenario.schema.devices import DeviceSpec
+from rt_sim.scenario.schema.document import Document
+from rt_sim.scenario.schema.events import Event
+from rt_sim.scenario.schema.flight_software import FlightSoftware
+from rt_sim.scenario.schema.time import Log, Sim
+from rt_sim.scenario.schema.vehicles import Tether, Vehicle, parents_first
+from rt_sim.scenario.schema.world import CentralBody, Sun
+from rt_sim.scenario.units import Refusal
+
+
+class Scenario(Document):
+    sim: Sim
+    log: Log = Log()
+    central_body: CentralBody | None = None
+    sun: Sun | None = None
+    vehicles: dict[Name, Vehicle] = pydantic.Field(default_factory=dict)
+    tethers: dict[Name, Tether] = pydantic.Field(default_factory=dict)
+    events: dict[Name, Event] = pydantic.Field(default_factory=dict)
+    flight_software: FlightSoftware | None = None
+    checks: dict[Name, Check] = pydantic.Field(default_factory=dict)
+
+    @property
+    def stated_duration(self) -> float:
+        """The duration before the command line shortened it, if it did."""
+        return self.sim.planned_duration or self.sim.duration
+
+    @property
+    def devices(self) -> dict[str, DeviceSpec]:
+        """Every device, by "vehicle.device"."""
+        return _all_devices(self.vehicles)
+
+    # These three see only the tables before their own, and only those that had no error.
+
+    @pydantic.field_validator("log", "flight_software")
+    @classmethod
+    def _fit_rate(cls, table: Log | None, info: pydantic.ValidationInfo) -> Log | None:
+        if table is None or table.rate is None or "sim" not in info.data:
+            return table
+        with under("rate"):
+            return table.model_copy(update={"rate": info.data["sim"].dividing(table.rate)})
+
+    @pydantic.field_validator("vehicles")
+    @classmethod
+    def _fit_device_rates(
+        cls, vehicles: dict[str, Vehicle], info: pydantic.ValidationInfo
+    ) -> dict[str, Vehicle]:
+        if "sim" not in info.data:
+            return vehicles
+        fitted = {}
+        for name, vehicle in vehicles.items():
+            devices = {}
+            for key, device in vehicle.devices.items():
+                with under(name, "devices", key, "rate"):
+                    devices[key] = _at_a_dividing_rate(device, info.data["sim"])
+            fitted[name] = vehicle.model_copy(update={"devices": devices})
+        return fitted
+
+    @pydantic.field_validator("events")
+    @classmethod
+    def _fit_events(
+        cls, events: dict[str, Event], info: pydantic.ValidationInfo
+    ) -> dict[str, Event]:
+        if "vehicles" not in info.data:
+            return events
+        devices, fitted = _all_devices(info.data["vehicles"]), dict(events)
+        for name, event in events.items():
+            if event.device is not None:
+                with under(name, "device"):
+                    device = look_up(event.device, devices, "device")
+                with under(name):
+                    fitted[name] = event.fitted_to(device)
+        return fitted
+
+    @pydantic.model_validator(mode="after")
+    def _cross_check(self) -> Self:
+        if not self.vehicles:
+            raise Refusal(
+                "there is nothing to fly; add a table such as [vehicles.probe]", "vehicles"
+            )
+        with under("vehicles"):
+            hosts = {name: vehicle.stowed_on for name, vehicle in self.vehicles.items()}
+            parents_first(hosts, "vehicle", "stowed_on")
+        bodies = dict.fromkeys(self.vehicles)
+        bodies |= {f"{name}.{link}": None for name, v in self.vehicles.items() for link in v.links}
+        for name, tether in self.tethers.items():
+            for end in ("host", "payload"):
+                with under("tethers", name, end):
+                    look_up(getattr(tether, end), bodies, "vehicle or link")
+        for name, vehicle in self.vehicles.items():
+            with under("vehicles", name):
+                self._check_start(vehicle)
+                self._check_winches(name, vehicle)
+                for key, device in vehicle.devices.items():
+                    with under("devices", key):
+                        self._try_preparing(device, vehicle)
+                _check_rotors(vehicle)
+        return self
+
+    def _check_start(self, vehicle: Vehicle) -> None:
+        body = self.central_body
+        if vehicle.latitude is not None and (body is None or body.shape == "point"):
+            raise Refusal("needs a [central_body] with a shape; else give a position", "latitude")
+        if vehicle.frame == "body_fixed" and body is None:
+            raise Refusal('"body_fixed" needs a [central_body]', "frame")
+        if vehicle.on_surface and not any(b.collider for b in [vehicle, *vehicle.links.values()]):
+            raise Refusal('is required to rest on the surface, as { sphere = "10 cm" }', "collider")
+        placed = vehicle.model_fields_set & {"position", "latitude", "stowed_on"}
+        if body is not None and not placed:
+            raise Refusal(
+                "is required near a central body; or give latitude, longitude and height",
+                "position",
+            )
+
+    def _check_winches(self, name: str, vehicle: Vehicle) -> None:
+        winches: dict[str, str] = {}
+        for key, device in vehicle.devices.items():
+            if device.tether is None:
+                continue
+            with under("devices", key, "tether"):
+                host = look_up(device.tether, self.tethers, "tether").host
+                place = f"{name}.{device.link}" if device.link else name
+                if host != place:
+                    raise ValueError(f"a winch is on its tether's host, {host}, not on {place}")
+                if winches.setdefault(device.tether, key) != key:
+                    raise ValueError(f"that tether has a winch already: {winches[device.tether]}")
+
+    def _try_preparing(self, device: DeviceSpec, vehicle: Vehicle) -> None:
+        """Lets the device refuse its parameters now, at a stand-in for its site."""
+        from rt_sim.core.device import Site
+        from rt_sim.core.vectors import IDENTITY, NO_ROTATION
+
+        line = self.tethers[device.tether].length if device.tether else 0.0
+        site = Site(
+            dt=1 / (device.rate or self.sim.rate),
+            mass=(vehicle.links[device.link] if device.link else vehicle).mass,
+            position=vehicle.position,
+            attitude=NO_ROTATION,
+            rotation=IDENTITY,
+            propellant=vehicle.propellant or 0.0,
+            line_capacity=line,
+        )
+        try:
+            device.kind.prepare(device.parameters, device.kind.State(), site)
+            device.kind.rotor_inertia(device.parameters)
+        except InputError as error:
+            raise Refusal(error.message, error.key or "") from error
+        except Exception as error:
+            file = inspect.getfile(device.kind)
+            raise Refusal(plugins.where_raised(error, file), "type") from error
+
+
+def _all_devices(vehicles: dict[str, Vehicle]) -> dict[str, DeviceSpec]:
+    return {
+        f"{name}.{key}": device
+        for name, vehicle in vehicles.items()
+        for key, device in vehicle.devices.items()
+    }
+
+
+def _at_a_dividing_rate(device: DeviceSpec, sim: Sim) -> DeviceSpec:
+    if device.rate is not None:
+        return device.model_copy(update={"rate": sim.dividing(device.rate)})
+    if usual := getattr(device.kind, "default_rate", None):
+        return device.model_copy(update={"rate": sim.nearest_dividing(usual)})
+    return device
+
+
+def _check_rotors(vehicle: Vehicle) -> None:
+    """A body's inertia includes its rotors', so some must be left when theirs is taken away."""
+    left = {None: np.array(vehicle.inertia)} | {
+        name: np.array(link.inertia) for name, link in vehicle.links.items()
+    }
+    for name, device in vehicle.devices.items():
+        if rotor := device.kind.rotor_inertia(device.parameters):
+            w, x, y, z = device.attitude
+            axis = [2 * (x * z + w * y), 2 * (y * z - w * x), 1 - 2 * (x * x + y * y)]
+            left[device.link] -= rotor * np.outer(axis, axis)
+            if np.linalg.eigvalsh(left[device.link])[0] <= 0:
+                raise Refusal(
+                    f"impossible: it includes the rotors' inertia, but is too small to hold the "
+                    f"{rotor:g} kg*m^2 of {name}",
+                    f"links.{device.link}.inertia" if device.link else "inertia",
+                )

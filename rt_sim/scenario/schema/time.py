@@ -1,0 +1,77 @@
+"""`[sim]` and `[log]`: the frame rate, and the rates that must divide it."""
+
+from __future__ import annotations
+
+import datetime
+import math
+from typing import Annotated, Any
+
+from pydantic import BeforeValidator
+
+from rt_sim.scenario.schema.base import (
+    Frequency,
+    Integer,
+    NonNegative,
+    Number,
+    Positive,
+    Section,
+    Seed,
+    Time,
+    within,
+)
+from rt_sim.scenario.units import shown
+
+LONGEST_TIME = 4e9
+"""In seconds. Time is int64 nanoseconds, and the sum of two times must still fit."""
+
+Moment = Annotated[Time, within(0, LONGEST_TIME, "s")]
+
+
+def _read_epoch(value: Any) -> str:
+    """The moment as ISO 8601 text in UTC, which is also the zone of one that names none."""
+    try:
+        moment = datetime.datetime.fromisoformat(str(value) if "-" in str(value) else "")
+        if moment.tzinfo:
+            moment = moment.astimezone(datetime.UTC).replace(tzinfo=None)
+    except (ValueError, OverflowError):
+        raise ValueError(
+            f'expected a date and time in UTC, as "2005-10-01T00:00:00Z", not {shown(value)}'
+        ) from None
+    return f"{moment.isoformat()}Z"
+
+
+class Sim(Section):
+    rate: Annotated[Frequency, within(1e-6, 1e6, "Hz")] = 100.0
+    duration: Annotated[Moment, Positive]
+    planned_duration: Annotated[Moment, Positive] | None = None
+    """The file's duration, where the command line shortened it: checks are judged against it."""
+    epoch: Annotated[str, BeforeValidator(_read_epoch)] | None = None
+    seed: Seed = 0
+    max_substeps: Annotated[Integer, within(1, 10**9)] = 10_000
+    gravity_tolerance: Annotated[Number, within(0, 1)] = 1e-7
+
+    def dividing(self, rate: float) -> float:
+        """The rate, made exact, if one period of it is a whole number of frames."""
+        frames = self.rate / rate
+        if frames > LONGEST_TIME * self.rate:
+            raise ValueError(f"must be at least {1 / LONGEST_TIME:g} Hz")
+        if math.isclose(frames, round(frames), rel_tol=1e-6):
+            return self.rate / round(frames)
+        if frames < 1:
+            raise ValueError(
+                f"{rate:.7g} Hz is faster than the frame rate; give at most {self.rate:.7g} Hz, "
+                "or raise sim.rate"
+            )
+        slower, faster = self.rate / math.ceil(frames), self.rate / math.floor(frames)
+        raise ValueError(
+            f"{rate:.7g} Hz does not divide the frame rate, sim.rate = {self.rate:.7g} Hz; "
+            f"the nearest rates that do are {slower:.7g} Hz and {faster:.7g} Hz"
+        )
+
+    def nearest_dividing(self, rate: float) -> float:
+        return self.rate / max(1, round(self.rate / rate))
+
+
+class Log(Section):
+    rate: Frequency | None = None
+    images_every: Annotated[Integer, NonNegative] = 1

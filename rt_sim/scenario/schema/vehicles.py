@@ -1,0 +1,135 @@
+"""`[vehicles.NAME]` and `[tethers.NAME]`."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping
+from typing import Annotated, Literal, Self
+
+import pydantic
+
+from rt_sim.scenario.schema.base import (
+    ORIGIN,
+    UNTURNED,
+    Angle,
+    Attitude,
+    Flag,
+    Integer,
+    Length,
+    Name,
+    NonNegative,
+    Position,
+    Positive,
+    Section,
+    Triple,
+    Unit,
+    look_up,
+    under,
+    within,
+)
+from rt_sim.scenario.schema.bodies import Body, Link
+from rt_sim.scenario.schema.devices import DeviceSpec, ForceSpec
+from rt_sim.scenario.units import Refusal
+
+_OVER_THE_GROUND = "latitude longitude height on_surface"
+
+
+class Vehicle(Body):
+    alternatives = (("position stowed_on", _OVER_THE_GROUND), ("height", "on_surface"))
+
+    propellant: Annotated[float, Unit("kg"), NonNegative] | None = None
+    frame: Literal["world", "body_fixed"] = "world"
+    position: Position = ORIGIN
+    velocity: Annotated[Triple, Unit("m/s")] = ORIGIN
+    attitude: Attitude = UNTURNED
+    angular_velocity: Annotated[Triple, Unit("rad/s")] = ORIGIN
+    latitude: Angle | None = None
+    longitude: Angle | None = None
+    height: Annotated[Length, NonNegative] | None = None
+    on_surface: Flag = False
+    stowed_on: str | None = None
+    links: dict[Name, Link] = pydantic.Field(default_factory=dict)
+    devices: dict[Name, DeviceSpec] = pydantic.Field(default_factory=dict)
+    forces: dict[Name, ForceSpec] = pydantic.Field(default_factory=dict)
+
+    @pydantic.field_validator("latitude", "longitude")
+    @classmethod
+    def _on_the_globe(cls, angle: float | None, info: pydantic.ValidationInfo) -> float | None:
+        most = 90 if info.field_name == "latitude" else 360
+        if angle is not None and abs(math.degrees(angle)) > most + 1e-9:
+            raise ValueError(
+                f"must lie between -{most} and {most} deg, not at {math.degrees(angle):.6g} deg "
+                '(a bare number is in radians; write degrees as "30 deg")'
+            )
+        return angle
+
+    @pydantic.field_validator("links")
+    @classmethod
+    def _parents_first(cls, links: dict[str, Link]) -> dict[str, Link]:
+        parents = {name: link.parent for name, link in links.items()}
+        return {name: links[name] for name in parents_first(parents, "link", "parent")}
+
+    @pydantic.model_validator(mode="after")
+    def _check_start(self) -> Self:
+        above = self.height is not None or self.on_surface
+        if above or self.latitude is not None or self.longitude is not None:
+            for key in ("latitude", "longitude"):
+                if getattr(self, key) is None:
+                    raise Refusal('is required to start over the ground, as "30 deg"', key)
+            if not above:
+                raise Refusal("is required with a latitude, unless on_surface = true", "height")
+        if self.on_surface or self.stowed_on is not None:
+            place = "on the surface" if self.on_surface else f"on {self.stowed_on}"
+            for key in ("velocity", "angular_velocity"):
+                if any(getattr(self, key)):
+                    raise Refusal(f"must be zero, since the vehicle starts at rest {place}", key)
+        return self
+
+    @pydantic.model_validator(mode="after")
+    def _check_parts(self) -> Self:
+        if self.propellant is not None and self.propellant >= self.mass:
+            raise Refusal(f"is part of the mass, so must be under {self.mass:g} kg", "propellant")
+        for group in ("devices", "forces"):
+            for name, part in getattr(self, group).items():
+                if part.link is not None:
+                    with under(group, name, "link"):
+                        look_up(part.link, self.links, "link")
+        return self
+
+
+class Tether(Section):
+    host: str
+    payload: str
+    host_point: Position = ORIGIN
+    payload_point: Position = ORIGIN
+    length: Annotated[Length, Positive]
+    deployed: Annotated[Length, NonNegative] | None = None
+    segments: Annotated[Integer, within(1, 100_000)] = 20
+    linear_density: Annotated[float, Unit("kg/m"), Positive]
+    axial_stiffness: Annotated[float, Unit("N"), Positive]
+    axial_damping: Annotated[float, Unit("N*s"), NonNegative] = 0.0
+    bending_stiffness: Annotated[float, Unit("N*m^2"), NonNegative] = 0.0
+
+    @pydantic.model_validator(mode="after")
+    def _check(self) -> Self:
+        if self.deployed is not None and self.deployed > self.length:
+            raise Refusal(f"cannot exceed the tether's length, {self.length:g} m", "deployed")
+        if self.host == self.payload:
+            raise Refusal("must be another body than the host", "payload")
+        return self
+
+
+def parents_first(parents: Mapping[str, str | None], what: str, key: str) -> list[str]:
+    """The names, each after its parent. A parent that is missing, or a loop, is refused."""
+    order: dict[str, None] = {}
+    for start in parents:
+        chain = [start]
+        while (parent := parents[chain[-1]]) is not None and parent not in order:
+            with under(chain[-1], key):
+                look_up(parent, parents, what)
+                if parent in chain:
+                    loop = [*chain[chain.index(parent) :], parent]
+                    raise ValueError(f"makes a loop: {' on '.join(loop)}")
+            chain.append(parent)
+        order |= dict.fromkeys(reversed(chain))
+    return list(order)

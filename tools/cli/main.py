@@ -1,0 +1,134 @@
+"""The `neohil` command: finds the subcommand, and turns errors into a message and a status."""
+
+import importlib
+import importlib.metadata
+import io
+import logging
+import os
+import sys
+import traceback
+from collections.abc import Sequence
+from typing import Annotated
+
+import typer
+
+from rt_sim.core.errors import InputError, NeohilError, RunError
+from tools.cli import output
+
+COMMANDS = {
+    "run": "run",
+    "check": "check",
+    "new": "new",
+    "list": "list_shipped",
+    "report": "report",
+    "shape": "shape",
+    "gravity": "gravity",
+    "fsw": "fsw",
+    "doctor": "doctor",
+}
+"""Each command, and the name of its function in tools/cli/COMMAND.py."""
+
+INTERRUPTED = 130
+BROKEN_PIPE = 141
+
+
+def main() -> None:
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")
+    sys.exit(execute(sys.argv[1:]))
+
+
+def execute(arguments: Sequence[str]) -> int:
+    """Run one command line, and give its exit status."""
+    notices = _Notices(logging.WARNING)
+    logging.getLogger("neohil").addHandler(notices)
+    output.take_json_printed()
+    try:
+        app = _app(arguments)
+        status = app(list(arguments) or ["--help"], prog_name="neohil", standalone_mode=False)
+        sys.stdout.flush()
+        if status == INTERRUPTED:
+            raise KeyboardInterrupt
+        return status if isinstance(status, int) else 0
+    except (KeyboardInterrupt, typer.Abort):
+        return _fail(arguments, NeohilError("interrupted"), INTERRUPTED)
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return BROKEN_PIPE
+    except Exception as error:
+        if os.environ.get("NEOHIL_DEBUG"):
+            traceback.print_exc()
+        explained = _explain(error, arguments)
+        return _fail(arguments, explained, explained.exit_status)
+    finally:
+        logging.getLogger("neohil").removeHandler(notices)
+
+
+def _app(arguments: Sequence[str]) -> typer.Typer:
+    app = typer.Typer(
+        add_completion=False,
+        rich_markup_mode=None,
+        pretty_exceptions_enable=False,
+        context_settings={"help_option_names": ["-h", "--help"]},
+    )
+    app.callback()(_neohil)
+    for name in [name for name in arguments[:1] if name in COMMANDS] or COMMANDS:
+        app.command(name)(getattr(importlib.import_module(f"tools.cli.{name}"), COMMANDS[name]))
+    return app
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        output.say(f"neohil {importlib.metadata.version('neohil')}")
+        raise typer.Exit
+
+
+def _neohil(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Print the version.")
+    ] = False,
+) -> None:
+    """A real-time, hardware-in-the-loop GNC testbed for asteroid missions.
+
+    Start with: neohil run prox_ops
+
+    Exit status: 0 success, 1 a check failed, 2 bad input, 3 the run was cut short, 130 interrupted.
+    """
+
+
+def _explain(error: Exception, arguments: Sequence[str]) -> NeohilError:
+    if isinstance(error, NeohilError):
+        return error
+    if isinstance(error, typer.TyperException):
+        command = " ".join(["neohil", *(name for name in arguments[:1] if name in COMMANDS)])
+        return InputError(f"{error.format_message()}\nSee: {command} --help")
+    if isinstance(error, OSError) and error.filename is not None:
+        return InputError(error.strerror or str(error), file=str(error.filename))
+    place = traceback.extract_tb(error.__traceback__)[-1]
+    return RunError(
+        f"unexpected {type(error).__name__} in {place.filename}, line {place.lineno}: {error}\n"
+        "Set NEOHIL_DEBUG=1 to see how it got there."
+    )
+
+
+def _fail(arguments: Sequence[str], error: NeohilError, status: int) -> int:
+    output.tell(f"error: {error}")
+    if "--json" in arguments and not output.take_json_printed():
+        place = {"file": error.file, "key": error.key} if isinstance(error, InputError) else {}
+        output.print_json({"error": str(error), **place, "exit_status": status})
+    return status
+
+
+class _Notices(logging.Handler):
+    """Prints each notice once, on whatever standard error is at the time."""
+
+    def __init__(self, level: int):
+        super().__init__(level)
+        self._last: list[str] = []
+
+    def emit(self, record: logging.LogRecord) -> None:
+        text = record.getMessage()
+        if text not in self._last:
+            self._last = [*self._last[-50:], text]
+            output.tell(f"notice: {text}")

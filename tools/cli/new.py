@@ -1,0 +1,37 @@
+"""`neohil new`: start an editable scenario."""
+
+import shlex
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from rt_sim.core.errors import InputError
+from tools.cli import output
+
+TEMPLATE = Path(__file__).with_name("new_scenario.toml")
+
+
+def new(
+    file: Annotated[Path, typer.Argument(metavar="FILE", help="The TOML file to write.")],
+    json: output.Json = False,
+) -> None:
+    """Write a commented scenario to edit and run. Never overwrites a file."""
+    try:
+        file.parent.mkdir(parents=True, exist_ok=True)
+    except (FileExistsError, NotADirectoryError):
+        raise InputError(f"cannot be written: {file.parent} is not a folder", file=file) from None
+    try:
+        with file.open("xb") as created:
+            created.write(TEMPLATE.read_bytes())
+    except FileExistsError:
+        raise InputError(
+            "exists already, and is left as it is; choose a new name", file=file
+        ) from None
+    if json:
+        output.print_json({"file": file.resolve()})
+        return
+    # With no suffix it could be taken for a shipped name, and with a leading - for an option.
+    plain = file.is_absolute() or (file.suffix and not str(file).startswith("-"))
+    name = shlex.quote(str(file) if plain else f"./{file}")
+    output.say(f"Wrote {file}. Edit it, then:\n  neohil check {name}\n  neohil run {name}")

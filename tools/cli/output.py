@@ -1,0 +1,79 @@
+"""What the commands share: their common options, and how they print.
+
+Results go to standard output, and everything else to standard error. Users' text is never markup.
+"""
+
+import json
+import math
+import sys
+from collections.abc import Iterable, Sequence
+from typing import Annotated, Any
+
+import typer
+
+Json = Annotated[bool, typer.Option("--json", help="Print one JSON object, in SI units.")]
+ScenarioName = Annotated[
+    str, typer.Argument(metavar="SCENARIO", help="A shipped scenario's name, or a TOML file.")
+]
+BenchName = Annotated[
+    str, typer.Option("--bench", metavar="BENCH", help="A shipped bench's name, or a TOML file.")
+]
+Settings = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--set",
+        metavar="KEY=VALUE",
+        help="Change a key, as in sim.rate=200Hz. Bench keys start with bench. Repeatable.",
+    ),
+]
+
+_json_printed = False
+
+
+def print_json(result: dict[str, Any]) -> None:
+    """Print the command's one JSON object. Arrays become lists, and NaN and infinity null."""
+    global _json_printed
+    print(json.dumps(_plain(result), allow_nan=False), flush=True)
+    _json_printed = True
+
+
+def take_json_printed() -> bool:
+    """Whether a JSON object was printed since this was last asked."""
+    global _json_printed
+    printed, _json_printed = _json_printed, False
+    return printed
+
+
+def say(text: str = "") -> None:
+    """Print a line of the result."""
+    print(printable(text))
+
+
+def tell(text: str) -> None:
+    """Print a line that is not the result, on standard error."""
+    print(printable(text), file=sys.stderr, flush=True)
+
+
+def say_table(rows: Iterable[Sequence[object]], indent: str = "") -> None:
+    """Print rows in aligned columns."""
+    cells = [[printable(str(cell)) for cell in row] for row in rows]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    for row in cells:
+        print(indent + "  ".join(map(str.ljust, row, widths)).rstrip())
+
+
+def printable(text: str) -> str:
+    """The text, with anything that a terminal would obey written out as an escape."""
+    return "".join(c if c.isprintable() or c == "\n" else repr(c)[1:-1] for c in text)
+
+
+def _plain(value: Any) -> Any:
+    if hasattr(value, "tolist"):
+        value = value.tolist()
+    if isinstance(value, dict):
+        return {str(key): _plain(part) for key, part in value.items()}
+    if isinstance(value, list | tuple):
+        return [_plain(part) for part in value]
+    if isinstance(value, float):
+        return value if math.isfinite(value) else None
+    return value if value is None or isinstance(value, int) else str(value)
