@@ -1,0 +1,261 @@
+"""Sends each camera's exposures to the renderer, and delivers the images after their latency."""
+
+from __future__ import annotations
+
+import collections
+import dataclasses
+import logging
+import sys
+import time
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rt_sim.core.errors import RunError
+from rt_sim.core.records import row_of
+from rt_sim.runtime.renderer_process import SLOTS, CameraTerms, Failure, Notice, RendererProcess
+
+if TYPE_CHECKING:
+    from rt_sim.runtime.simulation import Simulation
+
+_MOST_RESTARTS = 3
+_START_PATIENCE = 300.0  # s. It may have the ray tracer to compile, on a slow machine.
+_PATIENCE_A_PIXEL = 1e-5  # s
+
+_notices = logging.getLogger("neohil")
+
+
+@dataclasses.dataclass(frozen=True)
+class Image:
+    device: str
+    """As "vehicle.device"."""
+    t_ns: int
+    """The middle of the exposure."""
+    exposure: float
+    """How long light was gathered, in seconds."""
+    pixels: NDArray[Any] | None
+    """Rows of uint8, or of uint16 above 8 bits, that nothing else uses. None if it was lost."""
+    late: bool
+    """It was not ready when its latency had passed."""
+
+
+@dataclasses.dataclass(eq=False)
+class _Order:
+    """An image between its exposure and its delivery."""
+
+    camera: _Camera
+    t_ns: int
+    due_tick: int
+    exposure: float
+    record: bytes
+    slot: int | None = None
+    finished: bool = False
+    pixels: NDArray[Any] | None = None
+    late: bool = False
+
+
+class _Camera:
+    def __init__(self, sim: Simulation, name: str):
+        self.name = name
+        self.device = sim.devices[name]
+        self.stream = sim.streams["devices/" + name.replace(".", "/")]
+        self.taken = 0
+        self.orders: collections.deque[_Order] = collections.deque()
+        self.free_slots = list(range(SLOTS))
+        self.troubles: collections.Counter[str] = collections.Counter()
+
+    def terms(self) -> CameraTerms:
+        parameters: Any = self.device.parameters
+        return CameraTerms(
+            self.name,
+            self.device.spec.type,
+            row_of(parameters).tobytes(),
+            shape=(parameters.height, parameters.width),
+            pixel=np.dtype(np.uint8 if parameters.bit_depth <= 8 else np.uint16),
+        )
+
+    def take_exposures(self, sim: Simulation) -> list[_Order]:
+        rows = self.stream.read(self.taken)
+        self.taken = self.stream.count
+        records = np.zeros(len(rows), self.device.kind.Output.dtype)
+        for name in self.device.kind.Output.fields:
+            records[name] = rows[name]
+        orders = []
+        for t, record in zip(rows["t"].tolist(), records, strict=True):
+            t_ns = sim.time_ns_at(round(t * sim.scenario.sim.rate))
+            due_tick = sim.tick_at(t_ns + self.device.latency_ns)
+            orders.append(_Order(self, t_ns, due_tick, float(record["exposure"]), record.tobytes()))
+        self.orders += orders
+        return orders
+
+    def complain(self, order: _Order, trouble: str) -> None:
+        """Notes the first, tenth, hundredth... time. The log marks every image."""
+        self.troubles[trouble] += 1
+        count = self.troubles[trouble]
+        if str(count).rstrip("0") == "1":
+            so_far = f" ({count} so far)" if count > 1 else ""
+            _notices.warning(f"{self.name}: the image of {order.t_ns / 1e9:g} s {trouble}{so_far}")
+
+
+class Imaging:
+    """A renderer that spends `patience` seconds on an image, or more on a large one, is ended."""
+
+    def __init__(self, sim: Simulation, patience: float = 20.0):
+        self._sim = sim
+        self._cameras = [_Camera(sim, name) for name, d in sim.devices.items() if d.kind.imager]
+        self._terms = [camera.terms() for camera in self._cameras]
+        pixels = max((terms.shape[0] * terms.shape[1] for terms in self._terms), default=0)
+        self._patience = patience + _PATIENCE_A_PIXEL * pixels
+        self._renderer: RendererProcess | None = None
+        self._unsent: list[_Order] = []
+        self._sent: collections.deque[_Order] = collections.deque()
+        self._ready = False
+        self._deadline = 0.0
+        self._restarts = 0
+
+    @property
+    def pid(self) -> int | None:
+        """The renderer's process id, if there is one."""
+        return self._renderer.pid if self._renderer else None
+
+    def start(self) -> None:
+        if self._cameras and self._renderer is None:
+            self._renderer = RendererProcess(self._terms, self._sim.world)
+            self._deadline = time.monotonic() + _START_PATIENCE
+
+    def wait_ready(self) -> None:
+        """Wait until the renderer has compiled all that it needs."""
+        self.start()
+        while self._renderer and not self._ready:
+            self._listen(self._renderer, wait=True)
+
+    def poll(self, wait: bool) -> list[Image]:
+        """The images whose latency has passed. Without `wait`, one that is not ready comes late."""
+        renderer, sim = self._renderer, self._sim
+        if renderer is None:
+            return []
+        for camera in self._cameras:
+            if camera.stream.count > camera.taken:
+                self._unsent += camera.take_exposures(sim)
+        if self._unsent or self._sent or not self._ready:
+            self._exchange(renderer, wait=False)
+        images = []
+        for camera in self._cameras:
+            while camera.orders and camera.orders[0].due_tick <= sim.tick:
+                order = camera.orders[0]
+                while wait and not order.finished:
+                    self._exchange(renderer, wait=True)
+                if not order.finished:
+                    self._note_overdue(camera)
+                    break
+                camera.orders.popleft()
+                images.append(
+                    Image(camera.name, order.t_ns, order.exposure, order.pixels, order.late)
+                )
+        return images
+
+    def next_tick(self) -> int:
+        """The next tick at which `poll` has an exposure to send or an image to deliver."""
+        tick, soonest = self._sim.tick, sys.maxsize
+        for camera in self._cameras:
+            period = camera.device.period_ticks
+            soonest = min(soonest, (tick // period + 1) * period)
+            if camera.orders:
+                soonest = min(soonest, max(camera.orders[0].due_tick, tick + 1))
+        return soonest
+
+    def close(self) -> None:
+        renderer, self._renderer = self._renderer, None
+        if renderer:
+            renderer.close()
+
+    def _note_overdue(self, camera: _Camera) -> None:
+        for order in camera.orders:
+            if order.finished or order.due_tick > self._sim.tick:
+                continue
+            if order.slot is None and order is not camera.orders[-1]:
+                # A backlog would only grow, and make every later image late too.
+                self._unsent.remove(order)
+                self._lose(order, "the renderer is behind; lower the camera's rate or size")
+            elif not order.late:
+                order.late = True
+                camera.complain(order, "is late: give the camera more latency or fewer pixels")
+
+    def _lose(self, order: _Order, reason: str) -> None:
+        order.finished, order.late = True, False
+        order.camera.complain(order, f"is lost: {reason}")
+
+    def _exchange(self, renderer: RendererProcess, wait: bool) -> None:
+        while self._listen(renderer, wait):
+            wait = False
+        for order in list(self._unsent) if self._ready else ():
+            slots = order.camera.free_slots
+            if slots:
+                try:
+                    renderer.order(order.camera.name, slots[-1], order.record)
+                except OSError:
+                    self._replace(renderer, "died")
+                    return
+                if not self._sent:
+                    self._deadline = time.monotonic() + self._patience
+                order.slot = slots.pop()
+                self._unsent.remove(order)
+                self._sent.append(order)
+
+    def _listen(self, renderer: RendererProcess, wait: bool) -> bool:
+        """Take one answer, if one is owed. Gives whether there was one."""
+        if self._ready and not self._sent:
+            return False
+        try:
+            answer = renderer.answer(max(self._deadline - time.monotonic(), 0.0) if wait else 0.0)
+        except (EOFError, OSError):
+            self._replace(renderer, "died")
+            return False
+        if answer is None:
+            if time.monotonic() >= self._deadline:
+                renderer.kill()
+                self._replace(renderer, "stopped answering")
+            return False
+        if isinstance(answer, Notice):
+            _notices.warning(f"{answer.camera}: {answer.text}")
+        elif isinstance(answer, Failure):
+            raise self._error_of(answer)
+        elif not self._ready:
+            self._ready = True
+        else:
+            order = self._sent.popleft()
+            assert order.slot is not None
+            order.pixels, order.finished = renderer.pixels(order.camera.name, order.slot), True
+            order.camera.free_slots.append(order.slot)
+            self._deadline = time.monotonic() + self._patience
+        return True
+
+    def _error_of(self, failure: Failure) -> Exception:
+        if failure.key is None:
+            return RunError(f"{failure.camera}: the renderer failed: {failure.text}")
+        vehicle, device = failure.camera.split(".")
+        key = f"vehicles.{vehicle}.devices.{device}.{failure.key}"
+        return self._sim.scenario.error(key, failure.text)
+
+    def _replace(self, renderer: RendererProcess, fate: str) -> None:
+        """The image in hand is lost; those behind it wait for the next process."""
+        if self._restarts == _MOST_RESTARTS:
+            self._renderer = None
+            raise RunError(
+                f"the renderer {fate} after {_MOST_RESTARTS} restarts (exit status "
+                f"{renderer.close()}); if OpenGL's driver is at fault, give the cameras "
+                'renderer = "rays"'
+            )
+        _notices.warning(f"the renderer {fate}, and is being started again")
+        for order in self._sent:
+            order.slot = None
+        if self._sent:
+            self._lose(self._sent.popleft(), f"the renderer {fate}")
+        self._unsent[:0] = self._sent
+        self._sent.clear()
+        for camera in self._cameras:
+            camera.free_slots = list(range(SLOTS))
+        self._restarts += 1
+        self._ready, self._deadline = False, time.monotonic() + _START_PATIENCE
+        renderer.restart()

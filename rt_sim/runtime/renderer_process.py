@@ -1,0 +1,186 @@
+"""The process that makes images, and the run's handle on it.
+
+Pixels come back through shared memory, so that taking an image costs the run one copy. Only
+small messages cross the pipe, and they never fill it.
+"""
+
+import contextlib
+import dataclasses
+import logging
+import mmap
+import os
+import select
+import signal
+import tempfile
+from collections.abc import Iterator, Sequence
+from multiprocessing.connection import Connection
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rt_sim.core.errors import InputError
+from rt_sim.core.records import Record
+from rt_sim.environment.world import World
+from rt_sim.runtime.children import PythonChild
+from rt_sim.scenario.plugins import device_kind
+
+SLOTS = 2
+"""Images of one camera that can be on order at once."""
+
+Layout = dict[str, tuple[np.dtype[Any], tuple[int, ...], int]]
+"""The type, shape and offset of each array in the shared memory."""
+
+
+@dataclasses.dataclass(frozen=True)
+class CameraTerms:
+    """What the renderer needs to know of a camera."""
+
+    name: str
+    type: str
+    parameters: bytes
+    shape: tuple[int, int]
+    pixel: np.dtype[Any]
+
+
+@dataclasses.dataclass(frozen=True)
+class Notice:
+    camera: str
+    text: str
+
+
+@dataclasses.dataclass(frozen=True)
+class Failure:
+    """A camera's imager has raised. With a key, it has refused that parameter."""
+
+    camera: str
+    text: str
+    key: str | None
+
+
+DONE = "done"
+"""The answer to the start, and then to each order in turn."""
+
+
+class RendererProcess:
+    def __init__(self, cameras: Sequence[CameraTerms], world: World):
+        self._cameras = list(cameras)
+        scene = World(body=world.body, shape=world.shape, sun=world.sun).arrays()
+        kinds = {name: (array.dtype, array.shape) for name, array in scene.items()}
+        kinds |= {_slots_of(each.name): (each.pixel, (SLOTS, *each.shape)) for each in cameras}
+        self._layout: Layout = {}
+        size = 0
+        for name, (dtype, shape) in kinds.items():
+            self._layout[name] = (dtype, shape, size)
+            size += (dtype.itemsize * int(np.prod(shape)) // 64 + 1) * 64
+        self._file = _nameless_file()
+        os.ftruncate(self._file, size)
+        self._arrays = _mapped(self._file, self._layout)
+        for name, array in self._arrays.items():
+            array[...] = scene.get(name, 0)  # Every page is touched now, not in a frame.
+        self._children: list[PythonChild] = []
+        self.restart()
+
+    @property
+    def pid(self) -> int:
+        return self._children[-1].pid
+
+    def restart(self) -> None:
+        """Start a process in place of one that has gone. Nothing is waited for."""
+        terms = (self._cameras, self._file, self._layout)
+        self._children.append(PythonChild(_serve, *terms, pass_fds=[self._file]))
+        self._connection = self._children[-1].connection
+        self._watcher = select.poll()
+        self._watcher.register(self._connection, select.POLLIN)
+
+    def order(self, camera: str, slot: int, exposure: bytes) -> None:
+        """Raises OSError if the process has gone."""
+        self._connection.send((camera, slot, exposure))
+
+    def answer(self, timeout: float) -> str | Notice | Failure | None:
+        """The next answer, if one comes in time. Raises EOFError or OSError if none ever will."""
+        return self._connection.recv() if self._watcher.poll(timeout * 1e3) else None
+
+    def pixels(self, camera: str, slot: int) -> NDArray[Any]:
+        return np.array(self._arrays[_slots_of(camera)][slot])
+
+    def kill(self) -> None:
+        with contextlib.suppress(ProcessLookupError):
+            os.kill(self.pid, signal.SIGKILL)
+
+    def close(self) -> int:
+        """Gives the last process's exit status."""
+        statuses = [child.stop(patience=0.2) for child in self._children]
+        os.close(self._file)
+        return statuses[-1]
+
+
+def _slots_of(camera: str) -> str:
+    return f"images/{camera}"
+
+
+def _nameless_file() -> int:
+    """With no name, it cannot be left behind by a run that is killed."""
+    if hasattr(os, "memfd_create"):
+        return os.memfd_create("neohil-images")
+    with tempfile.TemporaryFile() as file:
+        return os.dup(file.fileno())
+
+
+def _mapped(file: int, layout: Layout) -> dict[str, NDArray[Any]]:
+    memory = mmap.mmap(file, 0)
+    return {
+        name: np.ndarray(shape, dtype, memory, offset)
+        for name, (dtype, shape, offset) in layout.items()
+    }
+
+
+class _Voice(logging.Handler):
+    """Sends the run what an imager logs or raises, under its camera's name."""
+
+    def __init__(self, connection: Connection):
+        super().__init__()
+        self._connection = connection
+        self._camera = ""
+
+    def emit(self, record: logging.LogRecord) -> None:
+        self._connection.send(Notice(self._camera, record.getMessage()))
+
+    @contextlib.contextmanager
+    def of(self, camera: str) -> Iterator[None]:
+        self._camera = camera
+        try:
+            yield
+        except InputError as error:
+            self._fail(error.message, error.key)
+        except Exception as error:
+            self._fail(f"{type(error).__name__}: {error}", None)
+
+    def _fail(self, text: str, key: str | None) -> None:
+        self._connection.send(Failure(self._camera, text, key))
+        raise SystemExit(1)
+
+
+def _serve(connection: Connection, cameras: list[CameraTerms], file: int, layout: Layout) -> None:
+    voice = _Voice(connection)
+    logging.getLogger("neohil").addHandler(voice)
+    arrays = _mapped(file, layout)
+    world = World.from_arrays(arrays)
+    imagers = {}
+    with contextlib.suppress(EOFError, ConnectionError):
+        for camera in cameras:
+            with voice.of(camera.name):
+                kind = device_kind(camera.type)
+                assert kind.imager is not None
+                parameters = _record(kind.Parameters, camera.parameters)
+                imagers[camera.name] = kind.imager(parameters, world), kind.Output
+        while True:
+            connection.send(DONE)
+            name, slot, exposure = connection.recv()
+            imager, output = imagers[name]
+            with voice.of(name):
+                arrays[_slots_of(name)][slot] = imager(_record(output, exposure))
+
+
+def _record(kind: type[Record], memory: bytes) -> Record:
+    return kind.view(np.frombuffer(bytearray(memory), kind.dtype))

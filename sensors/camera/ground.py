@@ -1,0 +1,56 @@
+"""The body's facets as arrays, and the questions that spare a renderer needless work."""
+
+from collections.abc import Iterable
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rt_sim.geometry.shape import Shape
+from sensors.camera.view import Floats
+
+Mask = NDArray[np.bool_]
+
+# A skew frame, so that a line along its last axis meets no edge of a regular shape.
+_PROBE = np.linalg.qr(np.sqrt(np.array([[2, 3, 5], [13, 7, 11], [17, 23, 19]])))[0]
+
+
+class Ground:
+    """Points are measured from `centre`, to make the most of OpenGL's single precision."""
+
+    def __init__(self, shape: Shape):
+        vertices, facets = shape.vertices.array, shape.facets.array
+        self.centre: Floats = (vertices.min(axis=0) + vertices.max(axis=0)) / 2
+        self.points: Floats = np.ascontiguousarray((vertices - self.centre).T)
+        self.radius = float(np.linalg.norm(self.points, axis=0).max())
+        self.corners: NDArray[np.intp] = np.array([facets[name] for name in "abc"], np.intp)
+        normals = facets["normal"].T
+        offsets = (normals * self.points[:, self.corners[0]]).sum(axis=0)
+        self.planes: Floats = np.vstack([normals, offsets])
+        """A column for each facet: its normal n, then n·p for any point p on it."""
+        self.closed = all((facets[f"across_{edge}"] >= 0).all() for edge in ("ab", "bc", "ca"))
+
+    def facing_point(self, point: Floats) -> Mask:
+        return np.asarray(np.append(point, -1.0) @ self.planes > 0.0)
+
+    def facing_direction(self, direction: Floats) -> Mask:
+        return np.asarray(direction @ self.planes[:3] > 0.0)
+
+    def reaching(self, bounds: Iterable[Floats]) -> Mask:
+        """The facets that are not wholly negative for any bound: up to 8 rows (a, b, c, d)."""
+        outside = np.zeros(self.points.shape[1], np.uint8)
+        for bit, bound in enumerate(bounds):
+            outside |= (bound[:3] @ self.points < -bound[3]).view(np.uint8) << bit
+        a, b, c = outside.take(self.corners)
+        return np.asarray(a & b & c == 0)
+
+    def contains(self, point_A: Floats) -> bool:
+        """Whether a point is inside the body: a ray from it crosses an odd number of facets."""
+        point = point_A - self.centre
+        if not self.closed or np.linalg.norm(point) > self.radius:
+            return False
+        sides = [np.append(axis, -axis @ point) for axis in (*_PROBE, *-_PROBE[:2])]
+        near = self.corners[:, self.reaching(sides)]
+        a, b, c = (self.points.T[near] - point) @ _PROBE.T
+        normals = np.array([np.cross(a, b), np.cross(b, c), np.cross(c, a)])
+        volumes = (normals[0] * c).sum(axis=1)
+        return bool((normals[..., 2] * volumes > 0.0).all(axis=0).sum() % 2)
