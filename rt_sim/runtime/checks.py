@@ -1,0 +1,155 @@
+"""Judges a scenario's checks against its log. See docs/checks.md."""
+
+from __future__ import annotations
+
+import dataclasses
+import tomllib
+from collections.abc import Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from rt_sim.runtime.log_format import SAME_TIME
+from rt_sim.runtime.log_header import tables_of
+from rt_sim.runtime.log_series import series
+from rt_sim.scenario.criteria import Criterion, criterion_of
+from rt_sim.scenario.expressions import Columns
+from rt_sim.scenario.schema.checks import Check
+from rt_sim.scenario.units import Refusal
+
+if TYPE_CHECKING:
+    from rt_sim.runtime.log_reader import Log
+    from rt_sim.runtime.simulation import Simulation
+    from rt_sim.scenario.schema.scenario import Scenario
+
+_OF_THE_RUN = ("telemetry", "ground", "processor", "timing")
+
+
+@dataclasses.dataclass(frozen=True)
+class CheckResult:
+    name: str
+    value: float | None
+    """In SI: the worst for `always`; the first to pass, or else the best, for `eventually`."""
+    passed: bool | None
+    """None if the run did not get far enough to tell."""
+    text: str
+    """What was found and what was wanted, in a line."""
+    unit: str = ""
+    """The SI unit of the value."""
+    time: float | None = None
+    """When the expression had that value."""
+
+
+def validate(sim: Simulation) -> None:
+    """Refuse a check on a quantity that does not exist, or with a limit of the wrong dimension.
+
+    Tables that only a run can name, such as the flight software's telemetry, are left until then.
+    """
+    _refuse_mistakes(sim.scenario, tables_of(sim), _OF_THE_RUN)
+
+
+def validate_against(scenario: Scenario, tables: Mapping[str, Columns]) -> None:
+    """As `validate`, with all of a run's tables. Silent flight software fails checks instead."""
+    roots = {path.split("/")[0] for path in tables}
+    _refuse_mistakes(scenario, tables, tuple(root for root in _OF_THE_RUN if root not in roots))
+
+
+def _refuse_mistakes(
+    scenario: Scenario, tables: Mapping[str, Columns], unknown_yet: tuple[str, ...]
+) -> None:
+    for name, check in scenario.checks.items():
+        try:
+            if check.enabled:
+                criterion_of(check, tables)
+        except Refusal as refusal:
+            root = getattr(refusal.__cause__, "root", None)
+            if root in unknown_yet and (scenario.flight_software or root == "timing"):
+                continue
+            raise scenario.error(f"checks.{name}.{refusal.key}", str(refusal)) from None
+
+
+def evaluate(scenario: Scenario, log_path: str | Path) -> list[CheckResult]:
+    from rt_sim.runtime.log_reader import Log
+
+    with Log(log_path) as log:
+        return [judge(log, name, check) for name, check in scenario.checks.items() if check.enabled]
+
+
+def checks_of(log: Log) -> dict[str, Check]:
+    """The checks of the scenario that a log holds."""
+    tables = tomllib.loads(log.scenario_toml).get("checks", {})
+    every = {name: Check.model_validate(table) for name, table in tables.items()}
+    return {name: check for name, check in every.items() if check.enabled}
+
+
+def window_of(log: Log, check: Check) -> tuple[float, float]:
+    if check.until is not None:
+        return check.after, check.until
+    return check.after, max(log.attributes["planned_end"], log.end_time, check.after)
+
+
+def judge(log: Log, name: str, check: Check) -> CheckResult:
+    start, end = window_of(log, check)
+    # A window is flown once the run has done the last frame that lies in it.
+    flown = log.end_time + 1 / log.attributes["rate"] > end + 10 * SAME_TIME
+    short = f"the run ended at {log.end_time:g} s"
+    if log.end_time < start - SAME_TIME and not flown:
+        return CheckResult(name, None, None, f"{short}, before this check begins at {start:g} s")
+    try:
+        criterion = criterion_of(check, log.tables)
+    except Refusal as refusal:
+        return CheckResult(name, None, False if flown else None, str(refusal))
+
+    found = _search(log, criterion, start, min(end, log.end_time))
+    words = found.words(criterion) if found else "nothing was logged"
+    passed = found is not None and found.margin >= 0
+    decided_early = {
+        "always": found is not None and (not passed or check.until is None),
+        "eventually": passed,
+        "at_end": False,
+    }[check.mode]
+    if not (flown or decided_early):
+        return CheckResult(name, None, None, f"{short}, before {end:g} s; so far, {words}")
+    if found is None:
+        return CheckResult(name, None, False, f"{words} from {start:g} s to {end:g} s")
+    note = f" (as far as the run went, {log.end_time:g} s)"
+    words += note if passed and not flown and check.mode == "always" else ""
+    text = f"{words}; wanted {criterion.wanted}"
+    return CheckResult(name, found.value, passed, text, criterion.si_unit, found.time)
+
+
+@dataclasses.dataclass(frozen=True)
+class _Finding:
+    time: float
+    value: float
+    margin: float
+    rank: tuple[float, ...]
+
+    def words(self, criterion: Criterion) -> str:
+        lead = {
+            "always": "at worst ",
+            "eventually": "first " if self.margin >= 0 else "at best ",
+            "at_end": "",
+        }[criterion.check.mode]
+        return f"{lead}{criterion.shown(self.value)} at {self.time:g} s"
+
+
+def _search(log: Log, criterion: Criterion, start: float, end: float) -> _Finding | None:
+    """The one instant that decides the check: of all in the window, that of least rank."""
+    best = None
+    for t, values in series(log, criterion.term, start, end):
+        margins = criterion.margins(values)
+        match criterion.check.mode:
+            case "always":
+                row = int(np.argmin(margins))
+                rank = (margins[row], t[row])
+            case "eventually":
+                row = int(np.argmax(np.minimum(margins, 0)))
+                rank = (-min(margins[row], 0), t[row])
+            case "at_end":
+                row = len(t) - 1
+                rank = (0.0, -t[row])
+        if best is None or rank <= best.rank:
+            best = _Finding(float(t[row]), float(values[row]), float(margins[row]), rank)
+    return best

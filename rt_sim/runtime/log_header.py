@@ -1,0 +1,109 @@
+"""What a run's log holds from the start: its tables, its inputs and the body's shape."""
+
+from __future__ import annotations
+
+import datetime
+import importlib.metadata
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rt_sim.runtime.log_format import EVENT_TABLE, EVENTS, IMAGE_INDEX, Header, TableSpec
+
+if TYPE_CHECKING:
+    from rt_sim.runtime.simulation import Simulation
+    from rt_sim.scenario.schema.bench import Bench
+    from rt_sim.scenario.schema.scenario import Scenario
+
+MOST_FACETS = 60_000
+
+
+def image_paths(camera: str) -> tuple[str, str]:
+    """Where a camera's index and its pictures lie."""
+    group = f"images/{camera.replace('.', '/')}"
+    return f"{group}/index", f"{group}/pixels"
+
+
+def planned_end(scenario: Scenario) -> float:
+    """When the scenario ends, if the run is not shortened."""
+    return max(scenario.stated_duration, scenario.sim.duration)
+
+
+def tables_of(sim: Simulation) -> dict[str, TableSpec]:
+    """The tables that a simulation has on any bench."""
+    tables = {path: TableSpec(s.dtype, s.units, s.meanings) for path, s in sim.streams.items()}
+    indexes = {image_paths(camera)[0]: IMAGE_INDEX for camera in _cameras(sim)}
+    return {**tables, **indexes, EVENTS: EVENT_TABLE}
+
+
+def header_of(sim: Simulation, bench: Bench | None, tables: dict[str, TableSpec]) -> Header:
+    scenario = sim.scenario
+    attributes: dict[str, Any] = {
+        "neohil": importlib.metadata.version("neohil"),
+        "created": datetime.datetime.now(datetime.UTC).isoformat(timespec="seconds"),
+        "name": _storable(scenario.name),
+        "seed": scenario.sim.seed,
+        "rate": scenario.sim.rate,
+        "planned_end": planned_end(scenario),
+    }
+    if bench:
+        attributes["bench"] = _storable(bench.name)
+    if sim.world.sun.present:
+        attributes["sun_direction"] = tuple(sim.world.sun.direction)
+    texts = {"scenario": scenario.resolved_toml(), "bench": bench.resolved_toml() if bench else ""}
+    pictures = {
+        image_paths(name)[1]: np.dtype(("u1" if p.bit_depth <= 8 else "u2", (p.height, p.width)))
+        for name, p in _cameras(sim).items()
+    }
+    texts = {name: _storable(text) for name, text in texts.items()}
+    return Header(attributes, texts, tables, pictures, *_shape_of(sim))
+
+
+def _storable(text: str) -> str:
+    """A file's name may not be UTF-8, which HDF5's strings must be."""
+    return text.encode(errors="replace").decode()
+
+
+def _cameras(sim: Simulation) -> dict[str, Any]:
+    return {name: v.parameters for name, v in sim.devices.items() if v.kind.imager is not None}
+
+
+def _shape_of(sim: Simulation) -> tuple[tuple[NDArray[Any], NDArray[Any]] | None, dict[str, Any]]:
+    body = sim.scenario.central_body
+    if body is None or len(sim.world.shape.facets) == 0:
+        return None, {}
+    facets = sim.world.shape.facets.array
+    corners = np.column_stack([facets["a"], facets["b"], facets["c"]])
+    vertices, corners = lighten(sim.world.shape.vertices.array, corners)
+    attributes = {
+        "made": not isinstance(body.shape, Path),
+        "source": _storable(body.shape.name if isinstance(body.shape, Path) else body.shape),
+        "simulated_facets": len(facets),
+        "pole": tuple(sim.world.body.pole),
+        "spin_rate": sim.world.body.spin_rate,
+        "initial_attitude": tuple(sim.world.body.initial_attitude),
+    }
+    return (vertices.astype("f4"), corners.astype("i4")), attributes
+
+
+def lighten(
+    vertices: NDArray[Any], facets: NDArray[Any], most: int = MOST_FACETS
+) -> tuple[NDArray[Any], NDArray[Any]]:
+    """A mesh to draw: the vertices in each cell of a grid merge (Rossignac and Borrel, 1993)."""
+    if len(facets) <= most:
+        return vertices, facets
+    a, b, c = vertices[facets[:: len(facets) // most].T]
+    area = np.linalg.norm(np.cross(b - a, c - a), axis=1).mean() / 2 * len(facets)
+    cell = np.sqrt(2 * area / most)
+    while True:
+        cells = ((vertices - vertices.min(axis=0)) / cell).astype(np.int64)
+        numbers = np.ravel_multi_index(tuple(cells.T), cells.max(axis=0) + 1)
+        _, cluster, sizes = np.unique(numbers, return_inverse=True, return_counts=True)
+        merged = cluster.astype(np.int32)[facets]
+        merged = merged[(merged != np.roll(merged, 1, axis=1)).all(axis=1)]
+        if len(merged) <= most:
+            sums = [np.bincount(cluster, coordinate) for coordinate in vertices.T]
+            return np.column_stack(sums) / sizes[:, None], merged
+        cell *= 1.05 * np.sqrt(len(merged) / most)

@@ -1,0 +1,218 @@
+"""The run's side of the log: it hands rows to the recorder's process, down a pipe.
+
+There is no thread, so nothing competes with a frame for the interpreter. The tables take turns:
+each is handed over once in a sweep, and a sweep is spread over the frames of a fifth of a second.
+"""
+
+from __future__ import annotations
+
+import collections
+import json
+import time
+from collections.abc import Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rt_sim.core.errors import RunError
+from rt_sim.runtime import checks
+from rt_sim.runtime.log_format import (
+    CLOCK,
+    CONTINUED,
+    EVENT_TABLE,
+    EVENTS,
+    PIPE_BYTES,
+    SUMMARY,
+    TIME,
+    TableSpec,
+)
+from rt_sim.runtime.log_header import header_of, image_paths, tables_of
+from rt_sim.runtime.recorder_pipe import Outbox
+
+if TYPE_CHECKING:
+    from rt_sim.runtime.imaging import Image
+    from rt_sim.runtime.simulation import Simulation
+    from rt_sim.scenario.schema.bench import Bench
+
+SWEEP_SECONDS = 0.2
+PACED_BACKLOG_BYTES = 256 << 20
+"""A paced run never waits for the recorder, and ends if this much is still unsent."""
+_PACED_BYTES_A_SECOND = 16e6
+"""What a paced run writes to the pipe when little is waiting: 16 kB in a frame at 1 kHz."""
+
+
+class Recorder:
+    """Declare any further tables, `start`, `pump` after every step, and `close`."""
+
+    def __init__(self, path: str | Path, sim: Simulation, bench: Bench | None = None):
+        self.path = Path(path).absolute()
+        self.max_batch = sim.max_unread_frames // 2
+        """The most frames that may pass between two pumps."""
+        self._sweep_frames = sim.max_unread_frames // 5
+        self._sim = sim
+        self._bench = bench
+        self._paced = bench is not None and bench.paced
+        self._tables = tables_of(sim)
+        self._waiting: dict[str, list[bytes]] = {path: [] for path in self._tables}
+        self._rows_sent = dict.fromkeys(sim.streams, 0)
+        self._images_seen: collections.Counter[str] = collections.Counter()
+        self._images_kept: collections.Counter[str] = collections.Counter()
+        self._outbox: Outbox | None = None
+
+    def declare(
+        self,
+        path: str,
+        dtype: np.dtype[Any],
+        units: Mapping[str, str],
+        meanings: Mapping[str, str],
+    ) -> None:
+        """Add a table, before `start`. Its first column is `t`, which must never decrease."""
+        if self._outbox or path in self._tables or (dtype.names or ())[:1] != ("t",):
+            raise ValueError(f"the table {path} must be new, begin with t, and come before start")
+        self._tables[path] = TableSpec(dtype, dict(units), dict(meanings))
+        self._waiting[path] = []
+
+    def start(self) -> None:
+        """Refuse checks on quantities that are not logged, then wait until the file is made."""
+        checks.validate_against(self._sim.scenario, self._tables)
+        header = header_of(self._sim, self._bench, self._tables)
+        self._channels = {path: number for number, path in enumerate(header.channels)}
+        self._pictures = header.pictures
+        self._turns = list(self._tables)
+        self._outbox = Outbox(self.path, header)
+        self._pumped_at = time.monotonic()
+        self._sweep_whole()
+
+    def append(self, path: str, rows: NDArray[Any] | bytes) -> None:
+        """Add rows to a declared table: an array of its dtype, or the bytes of one."""
+        dtype = self._tables[path].dtype
+        if not isinstance(rows, bytes):
+            if rows.dtype is not dtype and rows.dtype != dtype:
+                raise ValueError(f"the rows of {path} are {dtype}, not {rows.dtype}")
+            rows = rows.tobytes()
+        if len(rows) % dtype.itemsize:
+            raise ValueError(f"a row of {path} is {dtype.itemsize} bytes")
+        self._waiting[path].append(rows)
+
+    def event(self, t: float, source: str, kind: str, text: str) -> None:
+        who, sort, words = (part.encode(errors="backslashreplace") for part in (source, kind, text))
+        width = EVENT_TABLE.dtype["text"].itemsize
+        rows = [
+            (t, who, CONTINUED if start else sort, words[start : start + width])
+            for start in range(0, len(words) or 1, width)
+        ]
+        self.append(EVENTS, np.array(rows, EVENT_TABLE.dtype))
+
+    def image(self, image: Image) -> None:
+        """Note an image, and keep its picture if it is one of every `log.images_every`."""
+        assert self._outbox, "start the recorder first"
+        index, pictures = image_paths(image.device)
+        every, row = self._sim.scenario.log.images_every, -1
+        if every and image.pixels is not None and self._images_seen[index] % every == 0:
+            layout = self._pictures[pictures]
+            pixels = np.ascontiguousarray(image.pixels, layout.base).reshape(layout.shape)
+            self._outbox.put(self._channels[pictures], pixels.data.cast("B"))
+            row = self._images_kept[index]
+            self._images_kept[index] += 1
+        self._images_seen[index] += 1
+        entry = (image.t_ns / 1e9, image.exposure, image.late, image.pixels is None, row)
+        self.append(index, np.array([entry], self._tables[index].dtype))
+
+    def pump(self) -> None:
+        """Hand over the tables whose turn has come. Raises RunError if the log has failed."""
+        outbox = self._outbox
+        assert outbox, "start the recorder first"
+        now = time.monotonic()
+        frames = self._sim.tick - self._sweep_tick
+        progress = max((now - self._sweep_began) / SWEEP_SECONDS, frames / self._sweep_frames)
+        if progress < 1:
+            self._take_turns(int(progress * len(self._turns)))
+        elif progress < 1.5 and self._turn:
+            self._take_turns(len(self._turns))
+            self._end_sweep(self._sweep_time)
+        else:  # So no ring waits more than two and a half sweeps and one batch, which it can hold.
+            self._sweep_whole()
+        if outbox.backlog:
+            self._send(outbox, now - self._pumped_at)
+        self._pumped_at = now
+
+    def close(self, summary: Mapping[str, Any] | None = None) -> None:
+        """Write all that is left and wait for the file to be whole. Safe to call twice."""
+        outbox = self._outbox
+        if outbox is None or outbox.closed:
+            return
+        try:
+            self._sweep_whole()
+            if summary is not None:
+                text = json.dumps(summary, default=lambda value: np.asarray(value).tolist())
+                outbox.put(self._channels[SUMMARY], text.encode())
+        finally:
+            outbox.close()
+
+    @property
+    def pid(self) -> int:
+        """The recorder's process."""
+        assert self._outbox, "start the recorder first"
+        return self._outbox.child.pid
+
+    def _send(self, outbox: Outbox, seconds: float) -> None:
+        if not self._paced:
+            outbox.drain(leaving=PIPE_BYTES)
+            return
+        # The pipe holds less than a slow frame may bring, and such a frame has time to spare.
+        spare = 0.1 * min(seconds, 1 / self._sim.scenario.sim.rate)
+        if spare > 0.002:
+            deadline = time.monotonic() + spare
+            while outbox.backlog > PIPE_BYTES and outbox.has_room(deadline - time.monotonic()):
+                outbox.send(PIPE_BYTES)
+        outbox.send(seconds * max(_PACED_BYTES_A_SECOND, outbox.backlog / SWEEP_SECONDS))
+        if outbox.backlog > PACED_BACKLOG_BYTES:
+            raise RunError(
+                f"the disk cannot keep up with the log {self.path}; lower log.rate, raise "
+                "log.images_every, or choose a faster disk with --out"
+            )
+
+    def _sweep_whole(self) -> None:
+        self._turn = 0
+        self._take_turns(len(self._turns))
+        self._end_sweep(self._sim.time)
+
+    def _end_sweep(self, whole_until: float) -> None:
+        assert self._outbox
+        self._outbox.put(CLOCK, TIME.pack(whole_until))
+        self._turn = 0
+        self._sweep_began = time.monotonic()
+        self._sweep_tick: int = self._sim.tick
+        self._sweep_time: float = self._sim.time
+
+    def _take_turns(self, until: int) -> None:
+        assert self._outbox
+        while self._turn < until:
+            path = self._turns[self._turn]
+            self._turn += 1
+            waiting = self._waiting[path]
+            if path in self._rows_sent:
+                self._read_stream(path)
+            elif path == EVENTS:
+                for event in self._sim.take_events():
+                    self.event(event.t, event.source, event.kind, event.text)
+            if waiting:
+                self._outbox.put(self._channels[path], b"".join(waiting))
+                waiting.clear()
+
+    def _read_stream(self, path: str) -> None:
+        stream = self._sim.streams[path]
+        sent, count = self._rows_sent[path], stream.count
+        if count == sent:
+            return
+        ring = stream.ring
+        self._rows_sent[path] = count
+        if count - sent > len(ring):
+            raise RunError(f"{count - sent - len(ring)} rows of {path} came too fast to be logged")
+        first = sent % len(ring)
+        last = first + count - sent
+        self._waiting[path].append(ring[first:last].tobytes())
+        if last > len(ring):
+            self._waiting[path].append(ring[: last - len(ring)].tobytes())

@@ -1,0 +1,108 @@
+"""The run's end of the pipe to the recorder's process. Any failure there is a RunError here."""
+
+import collections
+import contextlib
+import fcntl
+import os
+import select
+from pathlib import Path
+from typing import NoReturn
+
+from rt_sim.core.errors import RunError
+from rt_sim.runtime.children import PythonChild
+from rt_sim.runtime.log_format import MESSAGE, PIPE_BYTES, Header
+from rt_sim.runtime.recorder_process import record
+
+PATIENCE_SECONDS = 60.0
+"""How long the recorder may take nothing from us before the run gives up on it."""
+
+
+class Outbox:
+    """The recorder's process, the pipe to it, and what has not yet fitted into the pipe."""
+
+    def __init__(self, path: Path, header: Header):
+        self.backlog = 0
+        self.closed = False
+        self._path = path
+        self._unsent: collections.deque[bytes | memoryview] = collections.deque()
+        theirs, self._pipe = os.pipe()
+        with contextlib.suppress(AttributeError, OSError):
+            fcntl.fcntl(self._pipe, fcntl.F_SETPIPE_SZ, PIPE_BYTES)
+        os.set_blocking(self._pipe, False)
+        try:
+            self.child = PythonChild(record, path, header, theirs, grace=5.0, pass_fds=[theirs])
+        except OSError as error:
+            os.close(self._pipe)
+            raise RunError(f"cannot start the recorder for {path}: {error.strerror}") from None
+        finally:
+            os.close(theirs)
+        self._await_word()
+
+    def put(self, channel: int, payload: bytes | memoryview) -> None:
+        self._unsent += MESSAGE.pack(channel, len(payload)), payload
+        self.backlog += MESSAGE.size + len(payload)
+
+    def send(self, budget: float) -> None:
+        """Write about `budget` bytes, or as many as the pipe will take without waiting."""
+        if self.closed:
+            raise RunError(f"the log {self._path} is closed")
+        room, pieces = int(max(budget, 4096)), []
+        for piece in self._unsent:
+            pieces.append(piece if len(piece) <= room else memoryview(piece)[:room])
+            room -= len(piece)
+            if room <= 0 or len(pieces) == 512:
+                break
+        try:
+            written = os.writev(self._pipe, pieces)
+        except BlockingIOError:
+            return
+        except BrokenPipeError:
+            self._await_word()
+            self._fail("the recorder ended early")
+        self.backlog -= written
+        while self._unsent and written >= len(self._unsent[0]):
+            written -= len(self._unsent.popleft())
+        if written:
+            self._unsent[0] = memoryview(self._unsent[0])[written:]
+
+    def drain(self, leaving: int = 0) -> None:
+        """Send, waiting for the recorder until no more than `leaving` bytes are unsent."""
+        self.send(PIPE_BYTES)
+        while self.backlog > leaving:
+            if not self.has_room(PATIENCE_SECONDS):
+                self._fail(f"the recorder took nothing for {PATIENCE_SECONDS:g} s")
+            self.send(PIPE_BYTES)
+
+    def has_room(self, within: float) -> bool:
+        writable = select.poll()
+        writable.register(self._pipe, select.POLLOUT)
+        return within > 0 and bool(writable.poll(int(within * 1e3)))
+
+    def close(self) -> None:
+        self.drain()
+        self._hang_up()
+        self._await_word()
+        self.child.stop(PATIENCE_SECONDS)
+
+    def _await_word(self) -> None:
+        """The recorder says None when the file is made and when it is whole, or what failed."""
+        try:
+            if not self.child.connection.poll(PATIENCE_SECONDS):
+                self._fail(f"the recorder did not answer for {PATIENCE_SECONDS:g} s")
+            problem = self.child.connection.recv()
+        except (EOFError, OSError):
+            status = self.child.stop(1.0)
+            how = f"signal {status - 128}" if status > 128 else f"status {status}"
+            problem = f"the recorder ended with {how}"
+        if problem:
+            self._fail(problem)
+
+    def _fail(self, problem: str) -> NoReturn:
+        self._hang_up()
+        self.child.stop(1.0)
+        raise RunError(f"cannot write the log {self._path}: {problem}")
+
+    def _hang_up(self) -> None:
+        if not self.closed:
+            self.closed = True
+            os.close(self._pipe)

@@ -1,0 +1,86 @@
+"""The recorder's process: it reads messages from the run's pipe and commits them to the file.
+
+The pipe's end of file is the order to close, so a run that is killed leaves a whole file too.
+"""
+
+import os
+import select
+import signal
+import time
+from multiprocessing.connection import Connection
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from rt_sim.runtime.log_format import CLOCK, MESSAGE, PIPE_BYTES, TIME, Header
+
+if TYPE_CHECKING:
+    from rt_sim.runtime.log_writer import LogWriter
+
+COMMIT_SECONDS = 0.25
+COMMIT_BYTES = 16 << 20
+_NAP_SECONDS = 0.01
+
+
+def record(connection: "Connection[Any, Any]", path: Path, header: Header, pipe: int) -> None:
+    """Tell the run None when the file is made and again when it is whole, or else what failed."""
+    # A signal to the whole job must not cut off the rows that the run sends as it ends.
+    for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
+        signal.signal(number, signal.SIG_IGN)
+    from rt_sim.runtime.log_writer import LogWriter  # The run itself has no need of h5py.
+
+    problem = None
+    try:
+        writer = LogWriter(path, header)
+        _tell(connection, None)
+        _receive(pipe, writer)
+        writer.close()
+    except (OSError, RuntimeError) as error:
+        number = getattr(error, "errno", None)
+        problem = os.strerror(number) if number else str(error)
+    _tell(connection, problem)
+    os._exit(bool(problem))  # After a failed write, HDF5's own clean-up would crash.
+
+
+def _tell(connection: "Connection[Any, Any]", problem: str | None) -> None:
+    try:
+        connection.send(problem)
+    except OSError:
+        if problem:
+            os.write(2, f"the log could not be finished: {problem}\n".encode())
+
+
+def _receive(pipe: int, writer: "LogWriter") -> None:
+    readable = select.poll()
+    readable.register(pipe, select.POLLIN)
+    unread = bytearray()
+    committed_at = time.monotonic()
+    while True:
+        if readable.poll(COMMIT_SECONDS * 500):
+            data = os.read(pipe, PIPE_BYTES)
+            if not data:
+                return
+            unread += data
+            del unread[: _take_messages(unread, writer)]
+            # To wake a reader that waits on the pipe would cost the run more than its write does.
+            if len(data) < 1 << 16:
+                time.sleep(_NAP_SECONDS)
+        if time.monotonic() - committed_at > COMMIT_SECONDS or writer.uncommitted > COMMIT_BYTES:
+            committed_at = time.monotonic()
+            writer.commit()
+
+
+def _take_messages(unread: bytearray, writer: "LogWriter") -> int:
+    """Give the writer each whole message, and return the number of bytes that they took."""
+    used = 0
+    with memoryview(unread) as view:
+        while used + MESSAGE.size <= len(view):
+            channel, size = MESSAGE.unpack_from(view, used)
+            start = used + MESSAGE.size
+            if start + size > len(view):
+                break
+            if channel == CLOCK:
+                writer.whole_until = TIME.unpack_from(view, start)[0]
+            else:
+                writer.add(channel, bytes(view[start : start + size]))
+            used = start + size
+    return used

@@ -1,0 +1,33 @@
+"""`neohil report`: the HTML report of a run, from its log alone."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from rt_sim.core.errors import InputError
+from tools.cli import output
+
+
+def report(
+    run: Annotated[Path, typer.Argument(metavar="RUN", help="A run's folder, or its run.h5.")],
+    out: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="Where to write it, if not report.html beside the log."),
+    ] = None,
+    json: output.Json = False,
+) -> None:
+    """Write a run's HTML report, also if the run was killed or is still going."""
+    from tools.report import write_report
+
+    page = out or (run if run.is_dir() else run.parent)
+    if out is None or out.is_dir():
+        page = page / "report.html"
+    elif out.exists() and out.suffix.lower() not in (".html", ".htm"):
+        raise InputError("this exists and is not an HTML file; choose another --out", file=out)
+    results = write_report(run, page)
+    if json:
+        checks = [{"name": r.name, "value": r.value, "passed": r.passed} for r in results]
+        output.print_json({"report": page.absolute(), "checks": checks})
+    else:
+        output.say(f"Report: {page}")

@@ -1,0 +1,59 @@
+"""A spread of each camera's pictures, small enough to put in the page."""
+
+import base64
+import dataclasses
+import io
+from typing import Any
+
+import numpy as np
+import PIL.Image
+from numpy.typing import NDArray
+
+from rt_sim.runtime.log_reader import Log
+
+MOST_PICTURES = 18
+_LONGEST_SIDE = 512
+
+
+@dataclasses.dataclass(frozen=True)
+class Picture:
+    t: float
+    late: bool
+    address: str
+
+
+@dataclasses.dataclass(frozen=True)
+class Gallery:
+    camera: str
+    taken: int
+    kept: int
+    late: int
+    lost: int
+    size: str
+    white: int
+    """The count that is drawn as white."""
+    pictures: list[Picture]
+
+
+def gallery_of(log: Log, camera: str) -> Gallery:
+    index = log.cameras[camera].read()
+    kept = index[index["row"] >= 0]
+    shown = kept[np.linspace(0, len(kept) - 1, min(len(kept), MOST_PICTURES)).round().astype(int)]
+    pixels = [log.picture(camera, row) for row in shown["row"].tolist()]
+    brightest = max((int(picture.max()) for picture in pixels), default=0)
+    white = 2 ** max(brightest.bit_length(), 1) - 1
+    size = f"{pixels[0].shape[1]} × {pixels[0].shape[0]}" if pixels else ""
+    pictures = [
+        Picture(float(row["t"]), bool(row["late"]), _address(picture, white))
+        for row, picture in zip(shown, pixels, strict=True)
+    ]
+    late, lost = (int(index[column].sum()) for column in ("late", "lost"))
+    return Gallery(camera, len(index), len(kept), late, lost, size, white, pictures)
+
+
+def _address(pixels: NDArray[Any], white: int) -> str:
+    picture = PIL.Image.fromarray(np.rint(pixels * np.float32(255 / white)).astype(np.uint8))
+    picture.thumbnail((_LONGEST_SIDE, _LONGEST_SIDE))
+    file = io.BytesIO()
+    picture.save(file, "JPEG", quality=80)
+    return f"data:image/jpeg;base64,{base64.b64encode(file.getvalue()).decode()}"
