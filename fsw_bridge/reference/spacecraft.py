@@ -151,8 +151,8 @@ class Spacecraft:
         if self.mode is Mode.FIND_STARS and tracker:
             # Something is in the tracker's view, so swing it round a great circle.
             waited = step.t - self.mode_t > _STARS_PATIENCE + 2.0 / tracker.rate
-            rate = min(self._settings.slew_rate, 0.5 * (tracker["max_rate"] or math.inf))
-            return tracker.axis.perpendicular() * rate if waited else ZERO
+            speed = min(self._settings.slew_rate, 0.5 * (tracker["max_rate"] or math.inf))
+            return tracker.axis.perpendicular() * speed if waited else ZERO
         if navigator is None or tracker is None:
             error = (to_vehicle * self._held).turn()
         elif self.mode is Mode.SEARCH and self._spiral:

@@ -11,8 +11,6 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from rt_sim.scenario.units import settings_to_si
-
 if TYPE_CHECKING:
     from rt_sim.environment.world import World
     from rt_sim.runtime.simulation import Simulation
@@ -48,13 +46,12 @@ def data_sheet(sim: Simulation) -> dict[str, Any]:
             else None
         ),
         "body": _body(world) if world.body.present else None,
-        "settings": settings_to_si(software.settings) if software else {},
+        "settings": software.settings if software else {},
     }
 
 
 def _device(vehicle: str, spec: DeviceSpec, frame_rate: float) -> dict[str, Any]:
     parameters = spec.parameters
-    unpublished = getattr(spec.kind, "unpublished", ())
     return {
         # A user's type is "file.py:Name", whose path means nothing on a flight computer.
         "type": spec.type.rpartition(":")[2],
@@ -68,7 +65,7 @@ def _device(vehicle: str, spec: DeviceSpec, frame_rate: float) -> dict[str, Any]
         "parameters": {
             name: np.asarray(getattr(parameters, name)).tolist()
             for name in parameters.fields
-            if name not in unpublished
+            if name not in spec.kind.unpublished
         },
     }
 
