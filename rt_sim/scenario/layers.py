@@ -13,10 +13,10 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Annotated, Any
 
-import pydantic
+from pydantic.fields import FieldInfo
 
 from rt_sim.core.errors import InputError
-from rt_sim.scenario.schema.base import Section
+from rt_sim.scenario.schema.base import ORIGIN, UNTURNED, Section
 from rt_sim.scenario.schema.document import Sources
 from rt_sim.scenario.text import did_you_mean, text_in
 from rt_sim.scenario.toml_files import find, read_toml
@@ -35,6 +35,7 @@ _SHELF_OF = {
 """Where `extends` looks for a shipped name, by the class of its table."""
 
 _DEEPEST = 32
+_NOTHING: tuple[object, ...] = (None, 0, "", {}, ORIGIN, UNTURNED)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -83,13 +84,12 @@ def _merge_table(
 ) -> None:
     if len(key) > _DEEPEST:
         raise layer.error(key[:4], "has tables nested too deeply")
-    section = schema if _is_section(schema) else None
     table = {str(name): value for name, value in table.items()}
     if "extends" in table and schema is not None:
         _extend(node, table.pop("extends"), schema, key, layer)
-    if section is not None:
+    if _is_section(schema):
         for name in [name for name, value in table.items() if value is not False]:
-            for rival in section.rivals_of(name):
+            for rival in schema.rivals_of(name):
                 if rival not in table:
                     node.value.pop(rival, None)
     for name, value in table.items():
@@ -105,7 +105,7 @@ def _merge_value(parent: _Node, value: Any, parent_schema: Any, key: Key, layer:
         if earlier is None or not earlier.is_table:
             earlier = parent.value[name] = _Node(layer, {})
         _merge_table(earlier, value, schema, key, layer)
-    elif value is None or (value is False and _is_removal(earlier, schema)):
+    elif value is None or (value is False and _is_removal(earlier, parent_schema, name)):
         if earlier is None and typing.get_origin(parent_schema) is dict:
             raise layer.error(key, f"is not there to remove; {did_you_mean(name, parent.value)}")
         parent.value.pop(name, None)
@@ -113,8 +113,16 @@ def _merge_value(parent: _Node, value: Any, parent_schema: Any, key: Key, layer:
         parent.value[name] = _Node(layer, _located(value, layer.folder))
 
 
-def _is_removal(earlier: _Node | None, schema: Any) -> bool:
+def _is_removal(earlier: _Node | None, table: Any, name: str) -> bool:
     """Whether false means "leave this out", and is not a value or a mistake."""
+    schema, field = _schema_of(table, name), _field_of(table, name)
+    # Whoever writes `friction = false` or `gravity = false` wants none, and not the default.
+    if (
+        field
+        and not field.is_required()
+        and field.get_default(call_default_factory=True) not in _NOTHING
+    ):
+        return False
     if earlier is not None:
         return schema is not bool and not isinstance(earlier.value, bool)
     return _is_section(schema) or typing.get_origin(schema) is dict
@@ -160,15 +168,17 @@ def _shelf(schema: Any) -> str | None:
     return _SHELF_OF.get(schema.__name__) if _is_section(schema) else None
 
 
+def _field_of(table: Any, name: str) -> FieldInfo | None:
+    fields = table.model_fields if _is_section(table) else {}
+    return next((field for key, field in fields.items() if (field.alias or key) == name), None)
+
+
 def _schema_of(table: Any, name: str) -> Any:
     """The type of a key in a table of this type, less its None; or None if it is not known."""
     if typing.get_origin(table) is dict:
         schema = typing.get_args(table)[1]
-    elif isinstance(table, type) and issubclass(table, pydantic.BaseModel):
-        fields = {field.alias or key: field for key, field in table.model_fields.items()}
-        schema = fields[name].annotation if name in fields else None
     else:
-        return None
+        schema = getattr(_field_of(table, name), "annotation", None)
     while typing.get_origin(schema) in (Annotated, typing.Union, types.UnionType):
         schema = typing.get_args(schema)[0]
     return None if schema is Any else schema

@@ -36,7 +36,6 @@ _SPELLINGS = {
     "mNms": "mN*m*s",
     "uNm": "uN*m",
     "kNm": "kN*m",
-    "kgm": "kg*m",
     "ug": "microstandard_gravity",
     "mg": "millistandard_gravity",
     "gn": "standard_gravity",
@@ -77,7 +76,8 @@ _KINDS = {
     "kg/m^3": "a density",
     "kg*m^2": "a moment of inertia",
     "N": "a force",
-    "N*s": "an impulse",
+    "N*s": "an impulse or an axial damping",
+    "N*m^2": "a bending stiffness",
     "N*m": "a torque or an energy",
     "N*m*s": "an angular momentum",
     "N/m": "a stiffness",
@@ -124,6 +124,7 @@ class Measure:
 def measure_of(unit: str) -> Measure:
     """Read a unit. A space multiplies, as `*` does, but is refused after a `/`."""
     text = re.sub(r"\b(?:rt|root)[- ]?(Hz|hr|h|s)\b", r"sqrt(\1)", unit.translate(_PLAIN))
+    text = re.sub(r"\b(kg|N)m\^?2", r"(\1*m^2)", text)
     tokens = _TOKEN.findall(text)[::-1]
     try:
         measure = _product(tokens, unit) if tokens else Measure()
@@ -183,9 +184,7 @@ def _power(tokens: list[str], unit: str) -> Measure:
     if tokens and tokens[-1] in ("^", "**"):
         tokens.pop()
         return measure ** _exponent(tokens)
-    if re.fullmatch(
-        r"-?\d|\d-", "".join(tokens[-1:]) if tokens[-1:] != ["-"] else "".join(tokens[-2:])
-    ):
+    if re.match(r"(- )?\d( |$)", " ".join(tokens[:-3:-1])):
         return measure ** _exponent(tokens)  # as in "m/s2" and "kg m-3"
     return measure
 

@@ -7,6 +7,7 @@ angle is a dimension like any other. Problems are raised as ValueError, with a m
 
 from __future__ import annotations
 
+import contextlib
 import math
 import re
 from typing import Any
@@ -16,6 +17,8 @@ from rt_sim.scenario.unit_names import Measure, describe, measure_of
 _NUMBER = r"[-+]?(?:\d+(?:_\d+)*(?:\.\d*)?|\.\d+)(?:[eE][-+]?\d+)?"
 _QUANTITY = re.compile(rf"({_NUMBER})\s*(.*)", re.DOTALL | re.ASCII)
 _LIST = re.compile(r"\[(.*)\]\s*([^\[\]]*)", re.DOTALL)
+_SURELY_A_QUANTITY = re.compile(r"\[[-+\d.,\s\[\]eE]+\]\s*[^\s\]]|[-+]?[\d.][-+\d.,eE]*\s+\S")
+_PERHAPS_A_QUANTITY = re.compile(rf"{_NUMBER}([mshN%°]|\D.+)")  # "2km" and "5s", but not "67P"
 _TYPOGRAPHY = str.maketrans({"−": "-", "–": "-", "\u00a0": " ", "\u202f": " ", "\u2009": " "})
 
 
@@ -87,13 +90,12 @@ def settings_to_si(settings: Any) -> Any:
         return to_si(settings, None)
     if not isinstance(settings, str):
         return settings if isinstance(settings, int) else str(settings)
-    meant = re.match(r"\s*(\[[-+\d.,\s\[\]eE]+\]|[-+−]?[\d.][\d.,]*([eE][-+]?\d+)?)\s+\S", settings)
-    try:
-        if meant or not re.fullmatch(_NUMBER, settings.strip()):
-            return _as_lists(array_to_si(settings, None))
-    except ValueError:
-        if meant:
-            raise
+    text = settings.translate(_TYPOGRAPHY).strip()
+    if _SURELY_A_QUANTITY.match(text):
+        return _as_lists(array_to_si(text, None))
+    if _PERHAPS_A_QUANTITY.fullmatch(text):
+        with contextlib.suppress(ValueError):
+            return _as_lists(array_to_si(text, None))
     return str(settings)
 
 
@@ -161,7 +163,9 @@ def _mismatch(text: str, given: Measure, wanted: Measure, unit: str) -> str:
     message = f"expected {expected}, but {shown(text)} is {describe(given)}"
     if (wanted / given).powers == measure_of("rad").powers:
         return f"{message}; say which angle is meant: rad, deg or rev"
-    if re.search(r"\d\s*[mµμu]?g\b", text) and (wanted / given).powers == measure_of("g0/g").powers:
+    if re.search(r"[\d\s][µμum]g\b", text):
+        return f"{message}; mg and µg are parts of standard gravity, so write milligram for a mass"
+    if re.search(r"[\d\s][gG]\b", text) and not wanted.powers[0]:
         return f"{message}; standard gravity is g0"
     return message
 

@@ -30,7 +30,7 @@ def read_values(record: type[Record], table: dict[str, Any]) -> dict[str, Any]:
                 values[name] = _read_value(field, record.dtype[name], table[name])
         elif field.required:
             unit = f", in {field.unit}" if field.unit else ""
-            raise Refusal(f"is required ({field.meaning}{unit})", name)
+            raise Refusal(f"is required{unit} ({field.meaning})", name)
         elif record.dtype[name].names is not None:
             with under(name):
                 read_values(field.kind, {})
