@@ -60,8 +60,7 @@ def _refuse_mistakes(
 ) -> None:
     for name, check in scenario.checks.items():
         try:
-            if check.enabled:
-                criterion_of(check, tables)
+            criterion_of(check, tables)
         except Refusal as refusal:
             root = getattr(refusal.__cause__, "root", None)
             if root in unknown_yet and (scenario.flight_software or root == "timing"):
@@ -73,14 +72,13 @@ def evaluate(scenario: Scenario, log_path: str | Path) -> list[CheckResult]:
     from rt_sim.runtime.log_reader import Log
 
     with Log(log_path) as log:
-        return [judge(log, name, check) for name, check in scenario.checks.items() if check.enabled]
+        return [judge(log, name, check) for name, check in scenario.checks.items()]
 
 
 def checks_of(log: Log) -> dict[str, Check]:
     """The checks of the scenario that a log holds."""
     tables = tomllib.loads(log.scenario_toml).get("checks", {})
-    every = {name: Check.model_validate(table) for name, table in tables.items()}
-    return {name: check for name, check in every.items() if check.enabled}
+    return {name: Check.model_validate(table) for name, table in tables.items()}
 
 
 def window_of(log: Log, check: Check) -> tuple[float, float]:

@@ -24,8 +24,8 @@ _NAP_SECONDS = 0.01
 def record(connection: "Connection[Any, Any]", path: Path, header: Header, pipe: int) -> None:
     """Tell the run None when the file is made and again when it is whole, or else what failed."""
     # A signal to the whole job must not cut off the rows that the run sends as it ends.
-    for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
-        signal.signal(number, signal.SIG_IGN)
+    for ending in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
+        signal.signal(ending, signal.SIG_IGN)
     from rt_sim.runtime.log_writer import LogWriter  # The run itself has no need of h5py.
 
     problem = None

@@ -46,7 +46,7 @@ _ALLOWED = (
     *(ast.Call, ast.BinOp, ast.UnaryOp, ast.BoolOp, ast.Compare),
     *(ast.Pow, ast.USub, ast.UAdd, ast.Not, ast.And, ast.Or, *_ARITHMETIC, *_RELATIONS),
 )
-PART_NAMES = {(3,): ("x", "y", "z"), (4,): ("w", "x", "y", "z")}
+PART_NAMES: dict[tuple[int, ...], str] = {(3,): "xyz", (4,): "wxyz"}
 
 
 class Columns(Protocol):
@@ -141,7 +141,7 @@ def _number(node: ast.expr | None, kind: type | tuple[type, ...]) -> Any:
 
 
 def _named_part(term: Term, name: str) -> Term:
-    names = PART_NAMES.get(term.shape, ())
+    names = list(PART_NAMES.get(term.shape, ""))
     if name not in names:
         choices = f"; choose from {', '.join(names)}" if names else ""
         raise ValueError(f"there is no part {shown(name)} in {terms.described(term)}{choices}")

@@ -65,7 +65,7 @@ def write_report(log_path: str | Path, html_path: str | Path) -> list[CheckResul
 
 
 def _gather(log: Log) -> dict[str, Any]:
-    checks = []
+    checks: list[dict[str, Any]] = []
     for name, check in checks_of(log).items():
         result = judge(log, name, check)
         chart = charts.check_chart(log, check, result)

@@ -8,7 +8,7 @@ import pydantic
 from pydantic import AfterValidator, BeforeValidator
 
 from rt_sim.scenario.expressions import parse, quantity
-from rt_sim.scenario.schema.base import Flag, NonNegative, Section, Time
+from rt_sim.scenario.schema.base import NonNegative, Section, Time
 from rt_sim.scenario.units import Refusal, to_si
 
 Mode = Literal["always", "eventually", "at_end"]
@@ -37,7 +37,6 @@ class Check(Section):
     alternatives = (MODES, ("above below", "near within"))
 
     description: str = ""
-    enabled: Flag = True
     always: Expression | None = None
     eventually: Expression | None = None
     at_end: Expression | None = None
