@@ -81,6 +81,7 @@ class Client:
         self._unread: list[bytes] = []
         self._images: ImageReceiver | None = None
         self._started = self._ended = False
+        self._hello_due = 0.0
         self._transport = addresses.connect(address, timeout)
         try:
             description = known if known and not known.handshake else self._shake_hands(known)
@@ -183,8 +184,6 @@ class Client:
                     self._unread = packets[index + 1 :]
                     self.counts.clear()
                     return description
-
-    _hello_due = 0.0
 
     def _say_hello(self, hello: bytes) -> None:
         if time.monotonic() >= self._hello_due:

@@ -51,7 +51,7 @@ class ImageSender:
                 if packet[0] == HELLO.identity and len(packet[3]) == HELLO.struct.size:
                     caller = HELLO.struct.unpack(packet[3])[1]
                     if session in (None, caller):
-                        self.forget()
+                        self.drop_unsent()
                         self._transport.adopt_sender()
                         self._session = caller
             served = self._session is not None and session in (None, self._session)
@@ -81,16 +81,16 @@ class ImageSender:
                 continue
             if not self._transport.send([self._segment]):
                 if not self._transport.connected:
-                    self.forget()
+                    self.drop_unsent()
                 return
             self._segment = None
             if time.perf_counter() > deadline:
                 return
 
-    def forget(self) -> None:
+    def drop_unsent(self) -> None:
         """Drop what was meant for flight software that has gone."""
         self._waiting.clear()
-        self._segment = self._session = None
+        self._segment = None
 
 
 class ImageReceiver:

@@ -26,6 +26,9 @@ class Transport(abc.ABC):
         """False only where it is certain that nobody is at the other end."""
         return True
 
+    def drop_unsent(self) -> None:  # noqa: B027
+        """Forget what a reader who has gone never took."""
+
     # A line has one far end. A transport that many can reach overrides what follows.
 
     @property
@@ -34,7 +37,7 @@ class Transport(abc.ABC):
         return True
 
     def adopt_sender(self) -> None:  # noqa: B027
-        """Send from now on to whoever sent the last packets, and drop what is still unsent."""
+        """Send from now on to whoever sent the last packets."""
 
     def reply(self, packets: Sequence[bytes]) -> None:
         """Send to whoever sent the last packets."""

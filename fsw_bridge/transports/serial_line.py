@@ -18,8 +18,14 @@ from fsw_bridge.errors import AddressError, LinkError
 from fsw_bridge.framing import Slip
 from fsw_bridge.transports.base import Transport
 
-BITS_A_BYTE = 10
 _MOST_UNSENT = 1 << 18
+
+
+def describe_ports() -> list[tuple[str, str]]:
+    """Each serial port of this machine, and what it is. None is opened."""
+    from serial.tools import list_ports
+
+    return sorted((port.device, port.description) for port in list_ports.comports())
 
 
 class _Stream(Transport):
@@ -55,7 +61,7 @@ class _Stream(Transport):
                 break
         return []
 
-    def adopt_sender(self) -> None:
+    def drop_unsent(self) -> None:
         self._unsent.clear()
 
     def _wait(self, events: int, deadline: float) -> int:

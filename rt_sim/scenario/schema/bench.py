@@ -97,6 +97,8 @@ class Link(Section):
     def _check_wiring(self) -> Self:
         if self.far_end and not (self.main.scheme == self.parsed(self.far_end).scheme == "serial"):
             raise Refusal("it and `address` must be serial ports, the ends of one cable", "far_end")
+        if self.images.is_serial:
+            raise Refusal("images travel by ZeroMQ; give an ipc or tcp address", "image_address")
         chosen = self.main.place and not self.main.place.endswith("*")
         if chosen and self.images[:2] == self.main[:2]:
             raise Refusal("images need a channel of their own; give another", "image_address")

@@ -1,0 +1,161 @@
+"""Paces frames against the wall clock, measures them, and applies the overrun policy.
+
+Each deadline is worked out from the tick and the start, so that no error builds up.
+"""
+
+from __future__ import annotations
+
+import bisect
+import itertools
+import math
+import time
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from rt_sim.core.errors import RunError
+from rt_sim.runtime.priority import Priority
+
+if TYPE_CHECKING:
+    from rt_sim.scenario.schema.bench import Bench
+
+_LONGEST_SLEEP = 0.05
+"""Seconds. A longer wait is broken up, so that Ctrl-C is heard and the log is kept current."""
+_LONGEST_SPRINT = 0.1
+"""Seconds for which the loop may hold its priority without a pause."""
+
+
+class Percentiles:
+    """A histogram of times, in bins 1% wide from a nanosecond up, so its size is fixed."""
+
+    _BINS_AN_E = 100
+
+    def __init__(self) -> None:
+        self._counts = [0] * (45 * self._BINS_AN_E)
+        self._max = 0.0
+
+    def add(self, seconds: float, weight: int = 1) -> None:
+        self._counts[int(math.log1p(seconds * 1e9) * self._BINS_AN_E + 0.5)] += weight
+        if seconds > self._max:
+            self._max = seconds
+
+    def summary(self) -> dict[str, float]:
+        totals = list(itertools.accumulate(self._counts))
+
+        def at(share: float) -> float:
+            index = bisect.bisect_left(totals, share * totals[-1])
+            return min(math.expm1(index / self._BINS_AN_E) / 1e9, self._max)
+
+        return {"p50": at(0.5), "p99": at(0.99), "max": self._max}
+
+
+class Timing(NamedTuple):
+    lateness: float
+    cost: float
+    """Of one frame."""
+    overrun: bool
+
+
+class Clock:
+    def __init__(
+        self,
+        rate: float,
+        bench: Bench,
+        idle: Callable[[], None],
+        note: Callable[[str, str], None],
+    ):
+        """`idle` is called during long waits; `note` takes the kind and text of an event."""
+        self._rate, self._bench, self._idle, self._note = rate, bench, idle, note
+        self.period = 0.0 if bench.speed == "unpaced" else 1 / (rate * bench.speed)
+        """Wall seconds a frame; zero if unpaced."""
+        self._spin = min(bench.realtime.spin, self.period / 4)
+        self._priority = Priority(bench)
+        self._lateness, self._cost = Percentiles(), Percentiles()
+        self.overruns = self._in_a_row = 0
+        self._first = self._origin = self._began = self._ended = self._rested = 0.0
+        self._late = self._frozen = 0.0
+        self._standing_aside = False
+
+    def start(self) -> None:
+        if self.period:
+            self._priority.take()
+        # A frame's packets leave as soon as it is computed, so give tick 0's the same lead.
+        lead = min(self.period, _LONGEST_SLEEP)
+        self._first = self._origin = self._ended = self._rested = time.perf_counter() + lead
+
+    def begin(self, tick: int) -> None:
+        """Wait until it is time for the frame that starts at that tick."""
+        if self.period:
+            deadline = self._origin + tick * self.period
+            self._began = self._wait_until(deadline)
+            self._late = self._began - deadline
+        else:
+            self._began = time.perf_counter()
+
+    def end(self, frames: int, tick: int) -> Timing:
+        """Measure the frames that led to that tick."""
+        self._ended = time.perf_counter()
+        cost = (self._ended - self._began) / frames
+        self._lateness.add(self._late, frames)
+        self._cost.add(cost, frames)
+        overrun = self.period > 0 and self._ended > self._origin + tick * self.period
+        self.overruns += overrun
+        self._in_a_row = self._in_a_row + 1 if overrun else 0
+        return Timing(self._late, cost, overrun)
+
+    def apply_policy(self, tick: int) -> None:
+        """After an overrun. Within the limits the next frames simply start at once."""
+        limits = self._bench.overrun
+        behind = self._ended - (self._origin + tick * self.period)
+        if behind > limits.max_length:
+            text = f"the run fell {behind:.3g} s behind, more than overrun.max_length"
+        elif self._in_a_row > limits.max_count:
+            text = f"{self._in_a_row} frames overran in a row, more than overrun.max_count"
+        else:
+            return
+        if limits.policy == "stop":
+            raise RunError(f"overrun limit at {tick / self._rate:g} s: {text}")
+        if limits.policy == "freeze":
+            self._origin += behind
+            self._frozen += behind
+            self._in_a_row = 0
+            self._note("freeze", f"{text}, so simulated time stood still for {behind:.3g} s")
+        else:
+            self._note("behind", f"{text}, and is catching up")
+
+    def finish(self, tick: int) -> None:
+        """Let the last frame last its full time."""
+        self._ended = self._wait_until(self._origin + tick * self.period)
+
+    def stop(self) -> None:
+        self._priority.release()
+
+    def summary(self) -> dict[str, Any]:
+        return {
+            "wall": max(0.0, self._ended - self._first),
+            "overruns": self.overruns,
+            "lateness": self._lateness.summary(),
+            "frame": self._cost.summary(),
+            "speed": self._bench.speed,
+            "frozen": self._frozen,
+            "realtime_priority": self._priority.granted,
+            "core": self._priority.core,
+        }
+
+    def _wait_until(self, deadline: float) -> float:
+        """Sleep most of the way and spin for the rest, since waking takes a varying time."""
+        now = time.perf_counter()
+        wake = deadline - self._spin
+        if now < wake:
+            self._rested = deadline
+        if self._standing_aside != (now - self._rested > _LONGEST_SPRINT):
+            self._standing_aside = not self._standing_aside
+            self._priority.stand_aside(self._standing_aside)
+        while wake - now > 2 * _LONGEST_SLEEP:
+            time.sleep(_LONGEST_SLEEP)
+            self._idle()
+            now = time.perf_counter()
+        if now < wake:
+            time.sleep(wake - now)
+        while now < deadline:
+            now = time.perf_counter()
+        return now

@@ -1,0 +1,100 @@
+"""The loop: one frame after another, or, unpaced, a batch of them up to the next exchange."""
+
+from __future__ import annotations
+
+import contextlib
+import gc
+from collections.abc import Callable, Iterator
+from typing import TYPE_CHECKING
+
+from rt_sim.runtime.link_packets import native_struct
+from rt_sim.runtime.log_format import table_of
+
+if TYPE_CHECKING:
+    from rt_sim.runtime.clock import Clock
+    from rt_sim.runtime.imaging import Imaging
+    from rt_sim.runtime.link import Link
+    from rt_sim.runtime.recorder import Recorder
+    from rt_sim.runtime.simulation import Simulation
+
+TIMING_TABLE = table_of(
+    ("t", "f8", "s", "The time at which the frame ends"),
+    ("frames", "i4", "", "How many frames the row stands for: one, unless the run is unpaced"),
+    ("lateness", "f4", "s", "How long after its deadline it began"),
+    ("frame", "f4", "s", "The wall time that a frame took"),
+    ("overrun", "?", "", "It ended after the next should have begun"),
+)
+_TIMING_ROW = native_struct(TIMING_TABLE.dtype)
+_LONGEST_BATCH = 0.05
+"""Wall seconds, so that a heavy scenario still hears Ctrl-C and keeps its log current."""
+
+
+class Executive:
+    def __init__(
+        self,
+        sim: Simulation,
+        clock: Clock,
+        link: Link | None,
+        imaging: Imaging,
+        recorder: Recorder,
+        lockstep: bool,
+        attend: Callable[[], None],
+    ):
+        """`attend` sees to the user after every frame, and may raise to end the run."""
+        self._sim, self._clock, self._link = sim, clock, link
+        self._imaging, self._recorder = imaging, recorder
+        self._lockstep, self._attend = lockstep, attend
+        self._longest_batch = 1
+        recorder.declare("timing", TIMING_TABLE.dtype, TIMING_TABLE.units, TIMING_TABLE.meanings)
+
+    def fly(self) -> None:
+        sim, clock = self._sim, self._clock
+        with self._clock_running():
+            while sim.tick < sim.total_frames:
+                clock.begin(sim.tick)
+                self._take_answers()
+                frames = self._frames_to_next_exchange()
+                sim.step(frames)
+                self._send_what_is_due()
+                self._recorder.pump()
+                self._attend()
+                self._judge_timing(frames)
+            clock.finish(sim.tick)
+
+    @contextlib.contextmanager
+    def _clock_running(self) -> Iterator[None]:
+        gc.freeze()  # A collection then looks only at the few objects that frames make.
+        try:
+            self._send_what_is_due()
+            self._clock.start()
+            yield
+        finally:
+            self._clock.stop()
+            gc.unfreeze()
+
+    def _take_answers(self) -> None:
+        if self._link:
+            self._link.receive()
+
+    def _frames_to_next_exchange(self) -> int:
+        if self._clock.period:
+            return 1
+        sim = self._sim
+        end = min(sim.tick + self._longest_batch, sim.total_frames, self._imaging.next_tick())
+        return max(1, (min(end, self._link.next_tick) if self._link else end) - sim.tick)
+
+    def _send_what_is_due(self) -> None:
+        images = self._imaging.poll(wait=self._lockstep)
+        if self._link:
+            self._link.send(images)
+        for image in images:
+            self._recorder.image(image)
+
+    def _judge_timing(self, frames: int) -> None:
+        timing = self._clock.end(frames, self._sim.tick)
+        self._recorder.append("timing", _TIMING_ROW.pack(self._sim.time, frames, *timing))
+        if timing.overrun:
+            self._clock.apply_policy(self._sim.tick)
+        elif not self._clock.period:
+            affordable = int(_LONGEST_BATCH / max(timing.cost, 1e-9)) + 1
+            self._longest_batch = min(affordable, self._recorder.max_batch)

@@ -1,0 +1,162 @@
+"""One run of a scenario on a bench: set everything up, fly it, and take everything down."""
+
+from __future__ import annotations
+
+import contextlib
+import logging
+from typing import TYPE_CHECKING, Any
+
+from rt_sim.core.errors import RunError
+from rt_sim.runtime import checks
+from rt_sim.runtime.clock import Clock
+from rt_sim.runtime.executive import Executive
+from rt_sim.runtime.imaging import Imaging
+from rt_sim.runtime.interrupts import Interrupts
+from rt_sim.runtime.link import Link
+from rt_sim.runtime.link_packets import check_capacity
+from rt_sim.runtime.link_wiring import Wiring
+from rt_sim.runtime.priority import check_core
+from rt_sim.runtime.recorder import Recorder
+from rt_sim.runtime.run_events import RunEvents
+from rt_sim.runtime.simulation import Simulation
+
+if TYPE_CHECKING:
+    from rt_sim.runtime.run_folder import RunFolder
+    from rt_sim.scenario.schema.bench import Bench
+    from rt_sim.scenario.schema.scenario import Scenario
+
+COMPLETED, INTERRUPTED, CUT_SHORT = "completed", "interrupted", "cut short"
+
+
+class Watcher:
+    """Is told how a run is getting on. This one does nothing about it."""
+
+    def preparing(self, what: str) -> None:
+        """Before the clock starts."""
+
+    def starting(self) -> None:
+        """The clock is about to start, so any thread of the watcher's must end."""
+
+    def flying(self, sim: Simulation, clock: Clock) -> None:
+        """After every frame, and inside it, so this must be quick and never wait."""
+
+
+def fly(
+    scenario: Scenario, bench: Bench, folder: RunFolder, watcher: Watcher | None = None
+) -> dict[str, Any]:
+    """The run's summary, which is `neohil run --json` less the checks.
+
+    Trouble before the clock starts is raised. After that there is a log, and the summary's
+    `outcome` and `reason` tell how it ended.
+    """
+    with Interrupts() as interrupts, contextlib.ExitStack() as stack:
+        run = _Run(scenario, bench, folder, watcher or Watcher(), interrupts, stack)
+        with interrupts.deferred(), stack.pop_all():
+            return run.fly()
+
+
+class _Run:
+    def __init__(
+        self,
+        scenario: Scenario,
+        bench: Bench,
+        folder: RunFolder,
+        watcher: Watcher,
+        interrupts: Interrupts,
+        stack: contextlib.ExitStack,
+    ):
+        """Each child is started as early as it can be, and waited for as late."""
+        self._bench, self._folder, self._watcher = bench, folder, watcher
+        self._interrupts, self._logging = interrupts, False
+        self._farewell = "the run could not start"
+        self._events = events = RunEvents()
+        logging.getLogger("neohil").addHandler(events)
+        stack.callback(logging.getLogger("neohil").removeHandler, events)
+        check_core(bench)
+        check_capacity(scenario, bench)
+        wiring = Wiring(scenario, bench, folder.path, stack) if scenario.flight_software else None
+
+        self._sim = sim = Simulation(scenario, self._prepare)
+        checks.validate(sim)
+        imaging = Imaging(sim)
+        stack.callback(imaging.close)
+        imaging.start()
+        self._recorder = recorder = Recorder(folder.log, sim, bench)
+        self._link = None
+        if wiring:
+            self._link = link = Link(sim, bench, wiring, recorder, events, self._idle)
+            stack.callback(lambda: link.close(self._farewell))
+            self._prepare("Waiting for the flight software")
+            link.join()
+        self._prepare("Starting the renderer")
+        imaging.wait_ready()
+
+        self._clock = Clock(scenario.sim.rate, bench, self._idle, self._note_overrun)
+        self._executive = Executive(
+            sim, self._clock, self._link, imaging, recorder, bench.lockstep, self._attend
+        )
+        self._prepare("Opening the log")
+
+    def fly(self) -> dict[str, Any]:
+        with self._folder.replacing_log():
+            self._recorder.start()
+        self._logging = True
+        self._events.attach(self._sim, self._recorder)
+        outcome, reason = CUT_SHORT, "the testbed failed"
+        try:
+            self._watcher.starting()
+            self._executive.fly()
+            outcome, reason = COMPLETED, ""
+        except KeyboardInterrupt:
+            outcome, reason = INTERRUPTED, f"interrupted at {self._sim.time:g} s"
+        except RunError as error:
+            reason = str(error)
+        finally:
+            summary = self._close_log(outcome, reason)
+        return summary
+
+    def _close_log(self, outcome: str, reason: str) -> dict[str, Any]:
+        self._logging = False
+        self._farewell = reason if outcome == CUT_SHORT else ""
+        if reason:
+            self._events.note("testbed", outcome, reason)
+        summary = self._summary(outcome, reason)
+        try:
+            self._recorder.close(summary)
+        except RunError as error:
+            if outcome != CUT_SHORT:
+                summary.update(outcome=CUT_SHORT, reason=str(error))
+        return summary
+
+    def _summary(self, outcome: str, reason: str) -> dict[str, Any]:
+        sim = self._sim
+        return {
+            "scenario": sim.scenario.name,
+            "bench": self._bench.name,
+            "seed": sim.scenario.sim.seed,
+            "outcome": outcome,
+            "reason": reason,
+            "time": sim.time,
+            "frames": sim.tick,
+            "log": str(self._folder.log),
+            "state_digest": sim.digest(),
+            "timing": self._clock.summary(),
+            **(self._link.summary() if self._link else {}),
+            "vehicles": {name: vehicle.summary() for name, vehicle in sim.vehicles.items()},
+        }
+
+    def _prepare(self, what: str) -> None:
+        self._interrupts.check()
+        self._watcher.preparing(what)
+
+    def _attend(self) -> None:
+        self._interrupts.check()
+        self._watcher.flying(self._sim, self._clock)
+
+    def _idle(self) -> None:
+        self._interrupts.check()
+        if self._logging:
+            self._recorder.pump()
+
+    def _note_overrun(self, kind: str, text: str) -> None:
+        self._events.note("clock", kind, text, notice=True)

@@ -1,0 +1,100 @@
+"""The folder of a run. An earlier run in it is replaced only if asked, and only by a new log."""
+
+import contextlib
+import fcntl
+import itertools
+import os
+import time
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Self
+
+from rt_sim.core.errors import InputError
+from rt_sim.runtime.link_wiring import DICTIONARY_FILE
+from rt_sim.runtime.log_format import FILE_NAME
+
+REPORT_FILE = "report.html"
+RUNS = Path("runs")
+
+
+class RunFolder:
+    """Holds the folder against other runs, and leaves nothing behind if no log is ever begun."""
+
+    def __init__(self, path: Path | None, name: str, *, overwrite: bool = False):
+        self._asked, self._name, self._overwrite = path, name, overwrite
+        self._made: list[Path] = []
+
+    def __enter__(self) -> Self:
+        try:
+            self.path = self._make(self._asked) if self._asked else self._make_new()
+            self._lock = os.open(self.path, os.O_RDONLY)
+        except OSError as error:
+            reason = "a file is there" if isinstance(error, FileExistsError) else error.strerror
+            message = f"cannot make the run's folder: {reason}; choose another with --out"
+            raise InputError(message, file=self._asked or RUNS) from None
+        self.log, self.report = self.path / FILE_NAME, self.path / REPORT_FILE
+        self._dictionary = self.path / DICTIONARY_FILE
+        try:
+            self._claim()
+        except InputError:
+            os.close(self._lock)
+            raise
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if not self.log.exists():
+            with contextlib.suppress(OSError):
+                self._dictionary.unlink(missing_ok=True)
+                for folder in self._made:
+                    folder.rmdir()
+        os.close(self._lock)
+
+    @contextlib.contextmanager
+    def replacing_log(self) -> Iterator[None]:
+        """Around the making of the new log. If that fails, the old one is put back."""
+        earlier = self.log.with_name(f"{FILE_NAME}.earlier-{os.getpid()}")
+        with contextlib.suppress(FileNotFoundError):
+            self.log.rename(earlier)
+        try:
+            yield
+        except BaseException:
+            with contextlib.suppress(FileNotFoundError):
+                earlier.replace(self.log)
+            raise
+        earlier.unlink(missing_ok=True)
+        self.report.unlink(missing_ok=True)
+
+    def _make(self, path: Path, exist_ok: bool = True) -> Path:
+        path = path.expanduser().absolute()
+        self._made = [folder for folder in (path, *path.parents) if not folder.exists()]
+        path.mkdir(parents=True, exist_ok=exist_ok)
+        return path
+
+    def _make_new(self) -> Path:
+        stem = f"{self._name[:100]}-{time.strftime('%Y%m%d-%H%M%S')}"
+        for number in itertools.count(1):
+            path = RUNS / (stem if number == 1 else f"{stem}-{number}")
+            try:
+                return self._make(path, exist_ok=False)
+            except FileExistsError:
+                if not os.path.lexists(path):
+                    raise
+        raise AssertionError
+
+    def _claim(self) -> None:
+        try:
+            fcntl.flock(self._lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            raise InputError(
+                "another run is writing here; choose another --out", file=self.path
+            ) from None
+        except OSError:
+            pass  # Some network file systems have no locks.
+        if not os.access(self.path, os.W_OK | os.X_OK):
+            raise InputError("cannot be written to; choose another --out", file=self.path)
+        for file in (self.log, self.report, self._dictionary):
+            if file.is_dir():
+                raise InputError("is a folder; choose another --out", file=file)
+            if os.path.lexists(file) and not self._overwrite:
+                message = "is there already; choose another --out, or add --overwrite"
+                raise InputError(message, file=file)

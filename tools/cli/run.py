@@ -1,0 +1,159 @@
+"""`neohil run`: fly a scenario on a bench, judge its checks, and write its report."""
+
+from __future__ import annotations
+
+import contextlib
+import logging
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from rt_sim.core.errors import InputError, NeohilError, RunError
+from tools.cli import output
+from tools.cli.output import BenchName, Json, ScenarioName, Settings
+
+if TYPE_CHECKING:
+    from rt_sim.runtime.checks import CheckResult
+    from rt_sim.runtime.run_folder import RunFolder
+    from rt_sim.scenario.schema.bench import Bench
+    from rt_sim.scenario.schema.scenario import Scenario
+
+CHECK_FAILED, INTERRUPTED = 1, 130
+_VERDICTS = {True: "pass", False: "FAIL", None: "not reached"}
+
+
+def run(
+    scenario: ScenarioName,
+    bench: BenchName = "sil",
+    settings: Settings = None,
+    duration: Annotated[
+        str | None, typer.Option(metavar="T", help="How long to fly, as 60s or 10min.")
+    ] = None,
+    seed: Annotated[int | None, typer.Option(metavar="N", help="The seed of all noise.")] = None,
+    out: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="The run's folder; by default new, in runs/.")
+    ] = None,
+    overwrite: Annotated[
+        bool, typer.Option("--overwrite", help="Replace an earlier run in that folder.")
+    ] = False,
+    no_report: Annotated[bool, typer.Option("--no-report", help="Write only the log.")] = False,
+    as_json: Json = False,
+) -> int:
+    """Run a scenario, and write its log and report."""
+    from rt_sim.runtime.interrupts import Interrupts
+
+    with Interrupts():
+        loaded = _load(scenario, bench, settings, {"duration": duration, "seed": seed})
+        from rt_sim.runtime.run import fly
+        from rt_sim.runtime.run_folder import RunFolder
+        from tools.cli.progress import Progress
+
+        # Whatever a user's own device prints is not part of the result.
+        with (
+            contextlib.redirect_stdout(sys.stderr),
+            RunFolder(out, loaded[0].name, overwrite=overwrite) as folder,
+            Progress() as progress,
+        ):
+            summary = fly(*loaded, folder, progress)
+            progress.preparing("Judging the checks" if no_report else "Writing the report")
+            results = _conclude(loaded[0], folder, summary, with_report=not no_report)
+
+    status = _status(summary, results)
+    if status > CHECK_FAILED:
+        summary.update(error=summary["reason"], exit_status=status)
+    if as_json:
+        output.print_json(summary)
+    else:
+        _say_summary(summary, results)
+    if status == INTERRUPTED:
+        raise KeyboardInterrupt
+    if status > CHECK_FAILED:
+        raise RunError(summary["reason"])
+    return status
+
+
+def _load(
+    scenario: str, bench: str, settings: list[str] | None, options: dict[str, Any]
+) -> tuple[Scenario, Bench]:
+    """`options` are the keys of [sim] that have options of their own."""
+    from rt_sim.scenario.loading import load_bench, load_scenario, parse_settings
+
+    overrides, bench_overrides = parse_settings(settings)
+    given = {f"sim.{name}": value for name, value in options.items() if value is not None}
+    overrides = {key: value for key, value in overrides.items() if key not in given} | given
+    loaded_bench = load_bench(bench, bench_overrides)
+    try:
+        return load_scenario(scenario, overrides), loaded_bench
+    except InputError as error:
+        if error.key in given:
+            error.file, error.key = "--" + error.key.removeprefix("sim."), None
+        raise
+
+
+def _conclude(
+    scenario: Scenario, folder: RunFolder, summary: dict[str, Any], with_report: bool
+) -> list[CheckResult]:
+    """Add the checks and the report to the summary. If they fail, the log is still pointed to."""
+    from rt_sim.runtime import checks
+
+    summary.update(checks=[], report=None)
+    results = []
+    try:
+        results = checks.evaluate(scenario, folder.log)
+        summary["checks"] = [
+            {key: getattr(result, key) for key in ("name", "value", "passed", "unit", "text")}
+            for result in results
+        ]
+        if with_report:
+            from tools.report import write_report
+
+            write_report(folder.log, folder.report)
+            summary["report"] = str(folder.report)
+    except KeyboardInterrupt:
+        summary.update(outcome="interrupted", reason="interrupted before the report was written")
+    except (NeohilError, OSError) as error:
+        if summary["outcome"] == "completed":
+            summary.update(outcome="cut short", reason=f"the run could not be concluded: {error}")
+        else:
+            logging.getLogger("neohil").warning("there is no report: %s", error)
+    return results
+
+
+def _status(summary: dict[str, Any], results: list[CheckResult]) -> int:
+    if summary["outcome"] != "completed":
+        return INTERRUPTED if summary["outcome"] == "interrupted" else RunError.exit_status
+    return CHECK_FAILED if any(result.passed is False for result in results) else 0
+
+
+def _say_summary(summary: dict[str, Any], results: list[CheckResult]) -> None:
+    timing, flown = summary["timing"], summary["time"]
+    speed = f", {flown / timing['wall']:.3g}x real time" if flown and timing["wall"] else ""
+    output.say(
+        f"{summary['scenario']} on {summary['bench']}: {summary['outcome']}, "
+        f"{flown:g} s in {timing['wall']:.2f} s{speed}"
+    )
+    output.say_table([(_VERDICTS[r.passed], r.name, r.text) for r in results], indent="  ")
+    rows = []
+    if timing["speed"] != "unpaced":
+        late, cost = (f"{timing[key]['p99'] * 1e6:.0f} µs" for key in ("lateness", "frame"))
+        frames = f"{timing['overruns']} overruns in {summary['frames']} frames"
+        frozen = f"; frozen for {timing['frozen']:.3g} s" if timing["frozen"] else ""
+        rows.append(("Timing", f"{frames}; 99% began within {late} and took under {cost}{frozen}"))
+    if cpu := summary.get("processor"):
+        load = f"load {cpu['mean_load']:.1%}, at most {cpu['peak_load']:.1%}"
+        misses = f"{cpu['misses']} deadlines missed and {cpu['skipped']} steps skipped"
+        rows.append(("Processor", f"{cpu['name']} at {cpu['clock'] / 1e6:g} MHz: {load}; {misses}"))
+    counts = {name: n for name, n in summary.get("link", {}).items() if name != "address" and n}
+    if counts:
+        rows.append(("Link", ", ".join(f"{count} {name}" for name, count in counts.items())))
+    rows += [(key.title(), _near(summary[key])) for key in ("log", "report") if summary[key]]
+    output.say_table(rows)
+
+
+def _near(path: str) -> str:
+    """The path from here, if it lies below here."""
+    with contextlib.suppress(ValueError, OSError):
+        return str(Path(path).relative_to(Path.cwd()))
+    return path
