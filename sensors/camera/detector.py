@@ -30,7 +30,7 @@ def read_out(
         noise = random.standard_normal(electrons.shape, np.float32)
         noise *= variance**0.5
         electrons += noise
-    counts = np.multiply(electrons, 1.0 / gain, out=electrons)
+    counts: NDArray[np.float32] = np.multiply(electrons, 1.0 / gain, out=electrons)
     counts += camera.black_level + exposure.image_bias
     np.clip(np.rint(counts, out=counts), 0, full_scale, out=counts)
     return counts.astype(np.uint8 if camera.bit_depth <= 8 else np.uint16)

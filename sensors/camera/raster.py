@@ -19,7 +19,8 @@ from sensors.camera.view import Floats, Picture, View
 
 _SHADERS = Path(__file__).with_name("shaders")
 _PLANES_A_ROW = 4096
-_MOST_FACETS = 2**24 - 1  # A float numbers them exactly.
+_MOST_FACETS = 2**24  # A float numbers them exactly.
+_NONE = -1.0
 _SHADOW_MAP_SIDES = (1024, 4096)
 _ROUNDING = 4 * float(np.finfo(np.float32).eps)
 
@@ -41,13 +42,11 @@ class Rasteriser:
         if facets > _MOST_FACETS:
             raise NoOpenGLError(f"OpenGL draws at most {_MOST_FACETS:,} facets. Reduce the shape")
 
-        self._corners = np.ascontiguousarray(ground.corners.T, np.uint32)
+        # llvmpipe draws separate triangles sooner than indexed ones.
+        self._triangles = ground.points.T.astype(np.float32).take(ground.corners.T, axis=0)
         self._planes = np.ascontiguousarray(ground.planes.T, np.float32)
-        self._indices = gl.buffer(reserve=self._corners.nbytes, dynamic=True)
-        points = gl.buffer(np.ascontiguousarray(ground.points.T, np.float32))
-        self._facets = gl.vertex_array(
-            _program(gl, "facets"), [(points, "3f", "position")], self._indices
-        )
+        self._drawn = gl.buffer(reserve=self._triangles.nbytes, dynamic=True)
+        self._facets = gl.vertex_array(_program(gl, "facets"), [(self._drawn, "3f", "position")])
         self._shading = gl.vertex_array(_program(gl, "shade"), [])
 
         self._map_side = min(int(np.clip(1.5 * max(width, height), *_SHADOW_MAP_SIDES)), limit)
@@ -98,7 +97,7 @@ class Rasteriser:
         dark = np.flatnonzero(drawn & ~(facing & lit))
         _write_planes(self._textures["seen_planes"], self._planes.take(bright, axis=0))
 
-        self._seen.clear()
+        self._seen.clear(_NONE)
         self._seen.viewport = (0, 0, view.width, view.height)
         projection = np.array([x, y, (z - [0, 0, 0, start]) / span, z])
         _set(self._facets.program, projection=projection, noted=len(bright), depth_range=span)
@@ -117,14 +116,14 @@ class Rasteriser:
         _write_planes(self._textures["sunlit_planes"], planes)
 
         self._sunlit.viewport = (0, 0, *part.texels)
-        self._sunlit.clear()
+        self._sunlit.clear(_NONE)
         depth = np.append(-part.axes[2] / (2.02 * ground.radius), 0.5)
         _set(self._facets.program, projection=np.array([x, y, depth, one]), noted=len(drawn))
         self._draw(self._sunlit, drawn)
 
     def _draw(self, target: moderngl.Framebuffer, facets: NDArray[np.intp]) -> None:
         if len(facets):
-            self._indices.write(self._corners.take(facets, axis=0))
+            self._drawn.write(self._triangles.take(facets, axis=0))
             target.use()
             self._gl.enable_only(moderngl.DEPTH_TEST)
             self._facets.render(vertices=3 * len(facets))
@@ -146,6 +145,7 @@ class Rasteriser:
             last_texel=np.array(part.texels) - 1.0,
             rounding=_ROUNDING * self._ground.radius,
         )
+        # Not a scissor: with Mesa 22.3 its box leaks into the next picture's first pass.
         self._picture.viewport = part.pixels
         self._picture.use()
         self._gl.enable_only(moderngl.NOTHING)
@@ -176,5 +176,5 @@ def _texture(gl: moderngl.Context, size: tuple[int, int], parts: int = 1) -> mod
 def _write_planes(table: moderngl.Texture, planes: NDArray[np.float32]) -> None:
     rows = 1 + len(planes) // _PLANES_A_ROW
     filled = np.zeros((rows * _PLANES_A_ROW, 4), np.float32)
-    filled[1 : 1 + len(planes)] = planes
+    filled[: len(planes)] = planes
     table.write(filled, viewport=(0, 0, _PLANES_A_ROW, rows))

@@ -8,6 +8,7 @@ slices by depth, and each gets a map that just covers it, with texels smaller th
 import dataclasses
 import itertools
 import math
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -38,12 +39,13 @@ class Slice:
 
 
 def fit_slices(view: View, depths: NDArray[np.float32], start: float, largest: int) -> list[Slice]:
-    """`depths` is measured from `start`, fills whole tiles, and is zero where nothing is lit."""
+    """`depths` is measured from `start`, fills whole tiles, and is -1 where nothing is lit."""
     farthest = _by_tile(np.maximum, depths)
-    rows, columns = np.nonzero(farthest)
+    rows, columns = np.nonzero(farthest > 0.0)
     if not len(rows):
         return []
-    nearest = _by_tile(np.minimum, np.where(depths > 0, depths, np.inf))
+    # Read as unsigned integers, depths keep their order and -1 comes last.
+    nearest = _by_tile(np.minimum, depths.view(np.uint32)).view(np.float32)
     near, far = (start + bound[rows, columns].astype(float) for bound in (nearest, farthest))
     tiles = np.array([columns, rows]) * TILE
     ratio = far.max() / near.min()
@@ -58,7 +60,7 @@ def fit_slices(view: View, depths: NDArray[np.float32], start: float, largest: i
     return slices
 
 
-def _by_tile(extreme: np.ufunc, values: NDArray[np.float32]) -> NDArray[np.float32]:
+def _by_tile(extreme: np.ufunc, values: NDArray[Any]) -> NDArray[Any]:
     # Twice down the rows, since numpy is slow to reduce short runs along them.
     for _ in range(2):
         values = extreme.reduce(values.reshape(-1, TILE, values.shape[1]), axis=1).T

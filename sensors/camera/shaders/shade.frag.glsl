@@ -18,7 +18,7 @@ const uint PLANES_A_ROW = 4096u;
 
 // The normal n, then n.p for any point p on the facet.
 vec4 plane_of(sampler2D planes, float facet) {
-    uint index = uint(facet);
+    uint index = uint(max(facet, 0.0));
     return texelFetch(planes, ivec2(index % PLANES_A_ROW, index / PLANES_A_ROW), 0);
 }
 
@@ -38,7 +38,7 @@ bool in_shadow(vec3 point, vec3 normal) {
 
     // A neighbour across a ridge has no clearance, and one across a hollow has us in front of it.
     // Where facets are as small as texels, one further off may have neither: allow it some slope.
-    return facet > 0.0 && behind_caster > rounding && clearance > rounding + 0.35 * length(aside);
+    return facet >= 0.0 && behind_caster > rounding && clearance > rounding + 0.35 * length(aside);
 }
 
 // As in reflectance.py.
