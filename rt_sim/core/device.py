@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any, ClassVar
 
-from rt_sim.core.records import Empty, Record, UInt64, field
+from rt_sim.core.records import Empty, Record, Scratch, State, UInt64, field
 from rt_sim.core.vectors import Mat3, Quat, Vec3
 
 FAULTS = ("off", "stuck", "bias", "noise", "dropout")
@@ -16,7 +16,7 @@ class Stream(Record):
     draws: UInt64 = field("", "How many numbers it has given")
 
 
-class Site(Record):
+class Site(State):
     """A device's place on its vehicle: the truth there, and what the device does to it.
 
     S is the device's frame. Its boresight, thrust or spin axis is +z.
@@ -82,6 +82,8 @@ class Device:
     """The device names a `tether`, whose near end is at the site."""
     jobs: ClassVar[tuple[Callable[..., Any], ...]] = ()
     """The jobs that its functions call, to be linked before the clock starts."""
+    unpublished: ClassVar[tuple[str, ...]] = ()
+    """Parameters that are this unit's own errors or first state, which no data sheet has."""
     imager: ClassVar[Callable[..., Any] | None] = None
     """For a camera: what turns its outputs, which flight software never sees, into images."""
 
@@ -99,7 +101,7 @@ class Device:
         return False
 
 
-class Load(Record):
+class Load(Scratch):
     """The body on which a force model acts, at one stage of the integrator. B is its frame."""
 
     t: float = field("s", "The stage's time")

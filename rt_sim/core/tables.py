@@ -161,7 +161,9 @@ def _member_type(kind: Any) -> Any:
 def _normalised(kind: Any, value: Any, name: str) -> Any:
     if typing.get_origin(kind) is Annotated:
         element, dimensions = kind.__metadata__
-        array = np.require(np.zeros((0,) * dimensions) if value is None else value, element, ("C", "A"))
+        array = np.require(
+            np.zeros((0,) * dimensions) if value is None else value, element, ("C", "A")
+        )
         if array.ndim != dimensions:
             raise TypeError(f"{name} must have {dimensions} dimensions")
         return array

@@ -1,0 +1,43 @@
+"""One frame, as a table of contents."""
+
+from rt_sim.core.jobs import job
+from rt_sim.core.kernel import kernel
+from rt_sim.dynamics.kinematics import place_bodies
+from rt_sim.engine.actuation import actuate, next_due, next_edge, take_due
+from rt_sim.engine.model import NANOSECONDS, Model, now, time_of_tick
+from rt_sim.engine.motion import advance_group
+from rt_sim.engine.sensing import sense
+from rt_sim.engine.truth import check_finite, log_truth, watch_ground
+
+
+@kernel
+def run_frames(model: Model, count: int) -> None:
+    clock = model.clock
+    for index in range(len(model.groups)):
+        place_bodies(model.forest, model.groups[index])
+    for _ in range(count):
+        end_ns = time_of_tick(model.settings, clock.tick + 1)
+        # A frame is cut into spans, so that each command and valve edge acts at its own time.
+        while clock.now_ns < end_ns:
+            take_due(model)
+            until_ns = next_edge(model, next_due(model, end_ns))
+            span = (until_ns - clock.now_ns) / NANOSECONDS
+            actuate(model, span)
+            for index in range(len(model.groups)):
+                advance_group(model, index, now(model), span)
+            clock.now_ns = until_ns
+        clock.tick += 1
+        check_finite(model)
+        if len(model.world.shape.facets) > 0:
+            watch_ground(model)
+        observe(model)
+
+
+@job
+def observe(model: Model) -> None:
+    """Sample the sensors and log the truth at the present tick, after what is due at it."""
+    take_due(model)
+    sense(model)
+    tick, settings = model.clock.tick, model.settings
+    if tick % settings.log_period == 0 or tick == settings.last_tick:
+        log_truth(model)

@@ -1,0 +1,117 @@
+"""The model: everything that a frame reads and writes, as one bundle.
+
+What a table is follows from its record. A `State` lies in the state buffer, a `Scratch` is
+rewritten before it is read, and any other is constant, or is the log.
+"""
+
+from rt_sim.core.device import Load
+from rt_sim.core.kernel import inline
+from rt_sim.core.records import Record, Scratch, State, field
+from rt_sim.core.tables import Bundle, Table
+from rt_sim.core.vectors import Mat3, Vec3
+from rt_sim.dynamics.bodies import Forest, Group
+from rt_sim.dynamics.constraints import Stops
+from rt_sim.dynamics.tether import Tethers
+from rt_sim.engine.hardware import Hardware
+from rt_sim.engine.rows import Rows
+from rt_sim.environment.world import World
+from rt_sim.surface.colliders import Collisions
+
+NANOSECONDS = 1e9
+CULPRITS = ("device", "force", "group")
+DEVICE, FORCE, GROUP = range(len(CULPRITS))
+
+
+class Settings(Record):
+    period_numerator: int = field("ns", "A frame lasts this long, over the denominator")
+    period_denominator: int = field("", "More than 1 only for a rate such as 60 Hz")
+    last_tick: int = field("", "The scenario's last, at which the truth is always logged")
+    log_period: int = field("", "The frames between rows of truth")
+    max_substeps: int = field("", "The most steps that a group may take in a span")
+    gravity_tolerance: float = field("", "The relative error allowed to an expansion of gravity")
+
+
+class Clock(State):
+    tick: int = field("", "The frames that have passed")
+    now_ns: int = field("ns", "The time")
+
+
+class Running(Scratch):
+    """Who is at work, so that a failure can name them."""
+
+    kind: int = field("", "What kind of thing", choices=CULPRITS)
+    index: int = field("", "Which one")
+
+
+class Vehicle(Record):
+    first: int = field("", "Its own body; its links follow")
+    last: int = field("", "The end of its bodies")
+    first_collider: int = field("", "Its first collider")
+    last_collider: int = field("", "The end of its colliders")
+    ring: int = field("", "Where its truth is logged; its links' rings follow")
+
+
+class VehicleState(State):
+    propellant: float = field("kg", "What is left")
+    touching: bool = field("", "Whether it touched the ground in the last frame")
+    touched_at: float = field("s", "When it last did", -1e9)
+    ground_speed: float = field("m/s", "Its speed over the ground, a frame ago")
+    resting: bool = field("", "Whether it has come to rest")
+    buried: bool = field("", "Whether it is inside the central body")
+
+
+class Pace(State):
+    """A group's limit on its step from springs, which is costly and changes slowly."""
+
+    spring_step: float = field("s", "The limit")
+    steps_left: int = field("", "The steps until it is found again")
+
+
+class Expansion(State):
+    """Gravity about a point, to first order, in the central body's frame."""
+
+    point: Vec3 = field("m", "Where it was evaluated")
+    acceleration: Vec3 = field("m/s^2", "The field there")
+    gradient: Mat3 = field("1/s^2", "Its gradient")
+    reach_squared: float = field("m^2", "How far from there it is within tolerance", -1.0)
+
+
+class Force(Record):
+    body: int = field("", "The body that it acts on")
+    apply: int = field("", "The address of its function")
+    parameters: int = field("", "The address of its parameters")
+
+
+class Model(Bundle):
+    settings: Settings
+    clock: Clock
+    running: Running
+    world: World
+    forest: Forest
+    groups: Table[Group]
+    paces: Table[Pace]
+    vehicles: Table[Vehicle]
+    vehicle_states: Table[VehicleState]
+    tethers: Tethers
+    collisions: Collisions
+    stops: Stops
+    expansions: Table[Expansion]
+    """One for each body, then one for each node of a tether."""
+    forces: Table[Force]
+    load: Load
+    hardware: Hardware
+    rows: Rows
+    tether_rings: Table[int]
+
+
+@inline
+def time_of_tick(settings: Settings, tick: int) -> int:
+    """In nanoseconds, from the tick alone, so that nothing accumulates."""
+    whole, part = tick // settings.period_denominator, tick % settings.period_denominator
+    numerator = settings.period_numerator
+    return whole * numerator + part * numerator // settings.period_denominator
+
+
+@inline
+def now(model: Model) -> float:
+    return model.clock.now_ns / NANOSECONDS

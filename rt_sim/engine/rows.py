@@ -1,0 +1,82 @@
+"""The rings that a frame writes its log rows into, and the rows that are not a device's."""
+
+from rt_sim.core.kernel import inline, kernel
+from rt_sim.core.records import Record, field
+from rt_sim.core.tables import Bundle, Table
+from rt_sim.core.vectors import Quat, Vec3
+
+EVENTS = ("fault", "fault_cleared", "release", "touch", "rest", "empty", "buried", "tether_buried")
+FAULT, FAULT_CLEARED, RELEASE, TOUCH, REST, EMPTY, BURIED, TETHER_BURIED = range(len(EVENTS))
+EVENT_RING = 0
+
+
+class BodyFixed(Record):
+    position: Vec3 = field("m", "Position in the central body's frame")
+    velocity: Vec3 = field("m/s", "Velocity over the ground, in the central body's frame")
+
+
+class TruthRow(Record):
+    t: float = field("s", "Time")
+    position: Vec3 = field("m", "Position of the frame's origin, in the world")
+    velocity: Vec3 = field("m/s", "Its velocity, in the world")
+    attitude: Quat = field("", "Body to world")
+    angular_velocity: Vec3 = field("rad/s", "Angular velocity, in the body's own axes")
+    mass: float = field("kg", "Mass, with links, propellant and the tether that is aboard")
+    body_fixed: BodyFixed = field("", "As seen from the central body")
+    touching: bool = field("", "Whether it touched the ground in the last frame")
+
+
+class LinkRow(Record):
+    t: float = field("s", "Time")
+    position: Vec3 = field("m", "Position of the link's origin, in the world")
+    velocity: Vec3 = field("m/s", "Its velocity, in the world")
+    attitude: Quat = field("", "Link to world")
+    angular_velocity: Vec3 = field("rad/s", "Angular velocity, in the link's own axes")
+    joint: float = field("", "The joint's angle or displacement; a ball joint's whole angle")
+    joint_rate: float = field("", "Its rate; a ball joint's angular speed")
+
+
+class TetherRow(Record):
+    t: float = field("s", "Time")
+    length: float = field("m", "Unstretched length that is out")
+    span: float = field("m", "Distance from end to end")
+    tension: float = field("N", "Tension at the host")
+    payload_tension: float = field("N", "Tension at the payload")
+    segments: int = field("", "Segments that are out")
+
+
+class EventRow(Record):
+    t: float = field("s", "Time")
+    kind: int = field("", "What happened", choices=EVENTS)
+    subject: int = field("", "The index of the fault, the vehicle or the tether")
+    value: float = field("", "A speed, where there is one")
+
+
+class Ring(Record):
+    start: int = field("", "Its first entry in its table")
+    stride: int = field("", "The entries in a row")
+    capacity: int = field("", "The rows that it holds")
+
+
+class Rows(Bundle):
+    rings: Table[Ring]
+    counts: Table[int]
+    truth: Table[TruthRow]
+    links: Table[LinkRow]
+    tethers: Table[TetherRow]
+    events: Table[EventRow]
+    words: Table[float]
+
+
+@inline
+def next_row(rows: Rows, index: int) -> int:
+    """Count one more row in a ring, and give where it goes."""
+    ring, count = rows.rings[index], rows.counts[index]
+    rows.counts[index] = count + 1
+    return ring.start + count % ring.capacity * ring.stride
+
+
+@kernel
+def note_event(rows: Rows, t: float, kind: int, subject: int, value: float) -> None:
+    row = rows.events[next_row(rows, EVENT_RING)]
+    row.t, row.kind, row.subject, row.value = t, kind, subject, value

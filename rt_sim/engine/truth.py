@@ -1,0 +1,116 @@
+"""What is true at the end of a frame: its soundness, its events and its log rows."""
+
+import math
+
+from rt_sim.core.errors import RunError
+from rt_sim.core.jobs import job
+from rt_sim.core.kernel import inline
+from rt_sim.dynamics.bodies import BALL
+from rt_sim.engine.field import is_buried
+from rt_sim.engine.model import GROUP, Model, now
+from rt_sim.engine.rows import BURIED, REST, TETHER_BURIED, TOUCH, TruthRow, next_row, note_event
+from rt_sim.environment.world import body_rotation, spin
+from rt_sim.maths.linear import cross, norm, transpose
+from rt_sim.maths.rotations import rotation_vector
+
+_AT_REST, _MOVING = 1e-8, 1e-5
+"""Speeds, in m/s and rad/s, below which a vehicle has come to rest and above which it has left it."""
+_NEW_TOUCH = 1.0
+"""The seconds of flight after which a touch is an event."""
+
+
+@inline
+def check_finite(model: Model) -> None:
+    for index in range(len(model.groups)):
+        group, total = model.groups[index], 0.0
+        for i in range(group.first, group.last):
+            motion = model.forest.motions[i]
+            total += motion.position @ motion.velocity + motion.attitude.w
+            total += motion.angular_velocity @ motion.angular_velocity
+        for i in range(group.first_tether, group.last_tether):
+            first = model.tethers.tethers[i].first_node
+            for k in range(first, first + model.tethers.lines[i].segments):
+                total += model.tethers.nodes[k].position @ model.tethers.nodes[k].velocity
+        if not math.isfinite(total):
+            model.running.kind, model.running.index = GROUP, index
+            raise RunError("its state is no longer finite")
+
+
+@job
+def watch_ground(model: Model) -> None:
+    """Note touches and rest, and whatever has gone into the ground for want of a collider."""
+    t, turning, tethers = now(model), spin(model.world), model.tethers
+    for index in range(len(model.vehicles)):
+        vehicle, state = model.vehicles[index], model.vehicle_states[index]
+        motion = model.forest.motions[vehicle.first]
+        state.touching = False
+        for i in range(vehicle.first_collider, vehicle.last_collider):
+            state.touching |= model.collisions.watches[i].touched
+            model.collisions.watches[i].touched = False
+        speed = norm(motion.velocity - cross(turning, motion.position))
+        fastest = max(speed, norm(motion.angular_velocity - turning))
+        state.resting &= fastest < _MOVING
+        if state.touching:
+            if t - state.touched_at > _NEW_TOUCH and not state.resting:
+                note_event(model.rows, t, TOUCH, index, state.ground_speed)
+            if fastest < _AT_REST and not state.resting:
+                note_event(model.rows, t, REST, index, 0.0)
+                state.resting = True
+            state.touched_at = t
+        state.ground_speed = speed
+        buried = is_buried(model, vehicle.first)
+        if buried and not state.buried:
+            note_event(model.rows, t, BURIED, index, speed)
+        state.buried = buried
+    for index in range(len(tethers.lines)):
+        line, first = (
+            tethers.lines[index],
+            len(model.forest.bodies) + tethers.tethers[index].first_node,
+        )
+        for slot in range(first + 1, first + line.segments):
+            if is_buried(model, slot) and not line.grounded:
+                note_event(model.rows, t, TETHER_BURIED, index, 0.0)
+                line.grounded = True
+
+
+@job
+def describe_vehicle(model: Model, index: int, row: TruthRow) -> None:
+    vehicle, t = model.vehicles[index], now(model)
+    motion, R_AW = model.forest.motions[vehicle.first], transpose(body_rotation(model.world, t))
+    row.t, row.position, row.velocity = t, motion.position, motion.velocity
+    row.attitude = motion.attitude
+    row.angular_velocity = transpose(motion.rotation) @ motion.angular_velocity
+    row.body_fixed.position = R_AW @ motion.position
+    row.body_fixed.velocity = R_AW @ (motion.velocity - cross(spin(model.world), motion.position))
+    row.touching, row.mass = model.vehicle_states[index].touching, 0.0
+    for i in range(vehicle.first, vehicle.last):
+        row.mass += model.forest.states[i].mass
+
+
+@job
+def log_truth(model: Model) -> None:
+    rows, forest, tethers, t = model.rows, model.forest, model.tethers, now(model)
+    for index in range(len(model.vehicles)):
+        vehicle = model.vehicles[index]
+        describe_vehicle(model, index, rows.truth[next_row(rows, vehicle.ring)])
+        for i in range(vehicle.first + 1, vehicle.last):
+            link = rows.links[next_row(rows, vehicle.ring + i - vehicle.first)]
+            motion, at = forest.motions[i], forest.states[i].at
+            link.t, link.position, link.velocity = t, motion.position, motion.velocity
+            link.attitude = motion.attitude
+            link.angular_velocity = transpose(motion.rotation) @ motion.angular_velocity
+            link.joint = link.joint_rate = 0.0
+            if forest.states[i].joint == BALL:
+                link.joint = norm(rotation_vector(at.attitude))
+                link.joint_rate = norm(at.angular_velocity)
+            elif forest.states[i].parent >= 0:
+                link.joint, link.joint_rate = at.position.x, at.velocity.x
+    for index in range(len(tethers.lines)):
+        line, first = tethers.lines[index], tethers.tethers[index].first_node
+        row, last = rows.tethers[next_row(rows, model.tether_rings[index])], first + line.segments
+        row.t, row.length, row.segments = t, line.length, line.segments
+        row.span = norm(tethers.nodes[last].position - tethers.nodes[first].position)
+        row.tension, row.payload_tension = (
+            tethers.nodes[last - 1].tension,
+            tethers.nodes[first].tension,
+        )

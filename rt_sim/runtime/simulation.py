@@ -1,0 +1,155 @@
+"""A scenario that can be stepped, with no clock and no link."""
+
+import hashlib
+import inspect
+from typing import NamedTuple
+
+from rt_sim.core import jobs
+from rt_sim.core.errors import RunError
+from rt_sim.core.direct import compiled_for
+from rt_sim.core.records import row_of
+from rt_sim.engine import rows
+from rt_sim.engine.frame import observe, run_frames
+from rt_sim.engine.model import DEVICE, FORCE, NANOSECONDS
+from rt_sim.runtime.streams import Stream
+from rt_sim.runtime.views import DeviceView, VehicleView
+from rt_sim.scenario import plugins
+from rt_sim.scenario.assembly.hardware import fault_names
+from rt_sim.scenario.assembly.linking import Progress
+from rt_sim.scenario.assembly.rows import MAX_UNREAD_FRAMES
+from rt_sim.scenario.build import build, first_tick_from, frame_period
+from rt_sim.scenario.schema.scenario import Scenario
+
+_EVENT_TEXTS = {
+    rows.RELEASE: "released its payload at {value:.3g} m/s",
+    rows.TOUCH: "touched the ground at {value:.3g} m/s",
+    rows.REST: "is at rest",
+    rows.EMPTY: "has run out of propellant",
+    rows.BURIED: "is inside the central body: with no collider it passes through the ground",
+    rows.TETHER_BURIED: "has passed into the ground, with which a tether does not collide",
+}
+
+
+class SimEvent(NamedTuple):
+    t: float
+    source: str
+    kind: str
+    text: str
+
+
+class Simulation:
+    """Building one compiles all that it will run, and samples its sensors at tick 0."""
+
+    max_unread_frames = MAX_UNREAD_FRAMES
+
+    def __init__(self, scenario: Scenario, progress: Progress | None = None):
+        self.scenario = scenario
+        self._built = built = build(scenario, progress)
+        self.model, self.world = built.model, built.model.world
+        self.total_frames = self.model.settings.last_tick
+        self.streams = {
+            path: Stream(path, plan, self.model.rows) for path, plan in built.rings.items()
+        }
+        self.stream_counts = self.model.rows.counts.array
+        self.devices = {
+            name: DeviceView(built, name, spec, self.streams)
+            for name, spec in scenario.devices.items()
+        }
+        self.vehicles = {
+            name: VehicleView(
+                self.model,
+                index,
+                name,
+                {d.name: d for d in self.devices.values() if d.vehicle == name},
+            )
+            for index, name in enumerate(scenario.vehicles)
+        }
+        self._events, self._events_taken = self.streams.pop("events"), 0
+        self._period = frame_period(scenario)
+        self._tick = memoryview(row_of(self.model.clock)["tick"])
+        self._failure: RunError | None = None
+
+        if progress:
+            progress("Compiling the frame")
+        self._run_frames = compiled_for(run_frames, self.model, 0)
+        try:
+            observe(self.model)
+        except Exception as error:
+            raise self._named(error) from error
+        for vehicle in self.vehicles.values():
+            vehicle.summary()
+
+    @property
+    def tick(self) -> int:
+        return self._tick[0]
+
+    @property
+    def time_ns(self) -> int:
+        return self.time_ns_at(self._tick[0])
+
+    @property
+    def time(self) -> float:
+        return self.time_ns / NANOSECONDS
+
+    def time_ns_at(self, tick: int) -> int:
+        return tick * self._period.numerator // self._period.denominator
+
+    def tick_at(self, time_ns: int) -> int:
+        """The first tick at or after a time."""
+        return first_tick_from(self._period, time_ns)
+
+    def step(self, frames: int = 1) -> None:
+        """Advance by some frames. The sensors that are due at the new tick are then sampled."""
+        if self._failure is not None:
+            raise self._failure
+        try:
+            self._run_frames(self.model, frames)
+        except Exception as error:
+            self._failure = self._named(error)
+            raise self._failure from error
+
+    def digest(self) -> str:
+        """Equal for two simulations whose whole states are equal."""
+        return hashlib.sha256(self._built.state.data).hexdigest()
+
+    def take_events(self) -> list[SimEvent]:
+        """The events since the last call."""
+        if self._events.count == self._events_taken:
+            return []
+        oldest = max(self._events_taken, self._events.count - len(self._events.ring))
+        self._events_taken = self._events.count
+        return [self._event(*row) for row in self._events.read(oldest).tolist()]
+
+    def _event(self, t: float, kind: int, subject: int, value: float) -> SimEvent:
+        if kind in (rows.FAULT, rows.FAULT_CLEARED):
+            name = fault_names(self.scenario)[subject]
+            event, verb = self.scenario.events[name], "begins" if kind == rows.FAULT else "ends"
+            return SimEvent(
+                t, str(event.device), rows.EVENTS[kind], f"{name}: {event.fault} {verb}"
+            )
+        layout = self._built.layout
+        names = layout.tethers if kind in (rows.RELEASE, rows.TETHER_BURIED) else layout.vehicles
+        return SimEvent(
+            t, names[subject], rows.EVENTS[kind], _EVENT_TEXTS[kind].format(value=value)
+        )
+
+    def _named(self, error: BaseException) -> RunError:
+        """An error from inside a frame, with who was at work and when."""
+        running, layout = self.model.running, self._built.layout
+        if isinstance(error, jobs.PythonJobError):
+            error = jobs.take_error()
+        if not isinstance(error, Exception):
+            raise error
+        kind: type | None = None
+        if running.kind == DEVICE:
+            who = layout.devices[running.index]
+            kind = self.devices[who].kind
+        elif running.kind == FORCE:
+            vehicle, name = layout.forces[running.index]
+            who, kind = f"{vehicle}.{name}", self.scenario.vehicles[vehicle].forces[name].kind
+        else:
+            who = " with ".join(layout.groups[running.index])
+        what = str(error)
+        if kind is not None and not isinstance(error, RunError):
+            what = plugins.where_raised(error, inspect.getfile(kind))
+        return RunError(f"{who}, at {self.model.clock.now_ns / NANOSECONDS:.6g} s: {what}")

@@ -1,0 +1,139 @@
+"""A running simulation's vehicles and devices, as a Python program sees them."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rt_sim.core.direct import compiled_for
+from rt_sim.core.errors import InputError, RunError
+from rt_sim.core.records import row_of
+from rt_sim.engine.actuation import queue_command
+from rt_sim.engine.model import Model
+from rt_sim.engine.rows import TruthRow
+from rt_sim.engine.truth import describe_vehicle
+from rt_sim.runtime.streams import Stream
+from rt_sim.scenario.build import Built
+from rt_sim.scenario.schema.devices import DeviceSpec
+
+Vector = NDArray[np.float64]
+
+
+class DeviceView:
+    def __init__(self, built: Built, name: str, spec: DeviceSpec, streams: dict[str, Stream]):
+        self._model, self._index = built.model, built.layout.devices.index(name)
+        hardware = built.model.hardware
+        mount = hardware.mounts[self._index]
+        self.vehicle, self.name = name.split(".")
+        self.spec, self.kind = spec, spec.kind
+        self.parameters = built.plugins.parameters[name]
+        self.period_ticks, self.latency_ns = mount.period, mount.latency_ns
+        self.stream = streams.get(f"devices/{self.vehicle}/{self.name}")
+        inbox = hardware.words.array[hardware.pool.inbox :].view(np.uint8)
+        self._inbox = memoryview(inbox)[: self.kind.Command.dtype.itemsize]
+        self._queue = compiled_for(queue_command, built.model, 0, 0)
+        self._staged = self.kind.Command()
+        self._columns = {key: row_of(self._staged)[key] for key in self.kind.Command.fields}
+        self._staged_bytes = (
+            memoryview(row_of(self._staged).view(np.uint8)) if self._columns else b""
+        )
+        self._limits = {
+            key: (
+                -np.inf if declared.minimum is None else declared.minimum,
+                np.inf if declared.maximum is None else declared.maximum,
+            )
+            for key, declared in self.kind.Command.fields.items()
+        }
+
+    @property
+    def output(self) -> Any:
+        """A copy of the latest output that has been delivered; None before the first."""
+        if self.stream is None or self.stream.count == 0:
+            return None
+        ring = self.stream.ring
+        start = (self.stream.count - 1) % len(ring) * ring.itemsize + 8
+        return self.kind.Output.view(np.ndarray(1, self.kind.Output.dtype, ring, start).copy())
+
+    def command(self, at_ns: int | None = None, **fields: Any) -> None:
+        """Command the device, now or at a later time. A field that is left out is zero."""
+        if not self._columns or not fields.keys() <= self._columns.keys():
+            takes = ", ".join(self._columns) or "no commands"
+            raise InputError(f"takes {takes}, not {', '.join(fields)}", key=self._path)
+        for key, column in self._columns.items():
+            value, (low, high) = fields.get(key, 0), self._limits[key]
+            for part in (value,) if isinstance(value, int | float) else np.ravel(value):
+                if not low <= part <= high or part - part != 0:
+                    problem = f"{key} must be finite and from {low:g} to {high:g}, not {value}"
+                    raise InputError(problem, key=self._path)
+            column[0] = value
+        self.command_bytes(self._staged_bytes, at_ns or 0)
+
+    def command_bytes(self, payload: bytes | memoryview, at_ns: int) -> None:
+        """Queue a command that the caller has checked, in the layout of `kind.Command.dtype`."""
+        self._inbox[:] = payload
+        if not self._queue(self._model, self._index, at_ns):
+            size = len(self._model.hardware.queue)
+            raise RunError(f"{self._path}: more than {size} commands are waiting for their time")
+
+    @property
+    def _path(self) -> str:
+        return f"{self.vehicle}.{self.name}"
+
+
+class BodyFixedView(NamedTuple):
+    position: Vector
+    velocity: Vector
+
+
+class VehicleView:
+    """A vehicle's true state now. Each attribute is a copy, in SI units."""
+
+    def __init__(self, model: Model, index: int, name: str, devices: dict[str, DeviceView]):
+        self.name, self.devices = name, devices
+        self._model, self._index, self._row = model, index, TruthRow()
+        self._tick = memoryview(row_of(model.clock)["tick"])
+        self._describe = compiled_for(describe_vehicle, model, index, self._row)
+        self._described = -1
+        row = row_of(self._row)
+        self._columns = {key: row[key] for key in TruthRow.fields}
+
+    def _now(self, key: str) -> Any:
+        if self._described != self._tick[0]:
+            self._describe(self._model, self._index, self._row)
+            self._described = self._tick[0]
+        return self._columns[key][0].copy()
+
+    @property
+    def position(self) -> Vector:
+        return self._now("position")  # type: ignore[no-any-return]
+
+    @property
+    def velocity(self) -> Vector:
+        return self._now("velocity")  # type: ignore[no-any-return]
+
+    @property
+    def attitude(self) -> Vector:
+        """Body to world, scalar first."""
+        return self._now("attitude")  # type: ignore[no-any-return]
+
+    @property
+    def angular_velocity(self) -> Vector:
+        """In the vehicle's own axes."""
+        return self._now("angular_velocity")  # type: ignore[no-any-return]
+
+    @property
+    def mass(self) -> float:
+        return float(self._now("mass"))
+
+    @property
+    def touching(self) -> bool:
+        return bool(self._now("touching"))
+
+    @property
+    def body_fixed(self) -> BodyFixedView:
+        return BodyFixedView(*self._now("body_fixed"))
+
+    def summary(self) -> dict[str, Any]:
+        keys = ("position", "velocity", "attitude", "angular_velocity", "mass")
+        body_fixed = {key: value.tolist() for key, value in self.body_fixed._asdict().items()}
+        return {key: self._now(key).tolist() for key in keys} | {"body_fixed": body_fixed}

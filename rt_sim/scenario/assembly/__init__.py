@@ -1,0 +1,1 @@
+"""Turning each part of a scenario into the tables of a model."""

@@ -1,0 +1,76 @@
+"""The order of a scenario's bodies: group by group, and parents first."""
+
+import dataclasses
+from collections.abc import Iterable
+
+from rt_sim.scenario.schema.bodies import Body
+from rt_sim.scenario.schema.scenario import Scenario
+from rt_sim.scenario.schema.vehicles import parents_first
+
+
+@dataclasses.dataclass(frozen=True)
+class Part:
+    """One rigid body of the scenario."""
+
+    vehicle: str
+    link: str | None
+    spec: Body
+    group: int
+
+    @property
+    def name(self) -> str:
+        return body_name(self.vehicle, self.link)
+
+    @property
+    def key(self) -> str:
+        return f"vehicles.{self.vehicle}" + (f".links.{self.link}" if self.link else "")
+
+
+def body_name(vehicle: str, link: str | None) -> str:
+    return f"{vehicle}.{link}" if link else vehicle
+
+
+def span_of(matches: Iterable[bool]) -> tuple[int, int]:
+    """The half-open range of a run of matches."""
+    places = [place for place, match in enumerate(matches) if match]
+    return (places[0], places[-1] + 1) if places else (0, 0)
+
+
+class Layout:
+    def __init__(self, scenario: Scenario):
+        self.groups = _coupled_vehicles(scenario)
+        self.parts: list[Part] = []
+        for group, names in enumerate(self.groups):
+            for name in names:
+                vehicle = scenario.vehicles[name]
+                self.parts.append(Part(name, None, vehicle, group))
+                self.parts += [Part(name, key, link, group) for key, link in vehicle.links.items()]
+        self.body = {part.name: index for index, part in enumerate(self.parts)}
+        self.vehicles = list(scenario.vehicles)
+        self.devices = list(scenario.devices)
+        self.colliders = [part for part in self.parts if part.spec.collider]
+        self.tethers = sorted(
+            scenario.tethers, key=lambda n: self.group_of(scenario.tethers[n].host)
+        )
+        self.forces = [
+            (name, key)
+            for names in self.groups
+            for name in names
+            for key in scenario.vehicles[name].forces
+        ]
+
+    def group_of(self, body: str) -> int:
+        return self.parts[self.body[body]].group
+
+
+def _coupled_vehicles(scenario: Scenario) -> list[list[str]]:
+    hosts = {name: vehicle.stowed_on for name, vehicle in scenario.vehicles.items()}
+    ties = [(name, host) for name, host in hosts.items() if host]
+    ties += [(t.host.split(".")[0], t.payload.split(".")[0]) for t in scenario.tethers.values()]
+    label = {name: name for name in parents_first(hosts, "vehicle", "stowed_on")}
+    for one, other in ties:
+        merged, kept = label[one], label[other]
+        label = {name: kept if mark == merged else mark for name, mark in label.items()}
+    return [
+        [name for name in label if label[name] == mark] for mark in dict.fromkeys(label.values())
+    ]

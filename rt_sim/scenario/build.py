@@ -1,0 +1,188 @@
+"""Building a model from a scenario."""
+
+import dataclasses
+from fractions import Fraction
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rt_sim.core.records import State
+from rt_sim.core.tables import Table
+from rt_sim.core.vectors import Z_AXIS
+from rt_sim.dynamics.articulated import factorise
+from rt_sim.dynamics.constraints import Entry, Row, Stops
+from rt_sim.dynamics.integrator import spring_step
+from rt_sim.dynamics.kinematics import velocity_at
+from rt_sim.engine.model import Expansion, Force, Model, Pace, Settings, Vehicle, VehicleState
+from rt_sim.environment.world import World
+from rt_sim.maths.linear import transpose
+from rt_sim.maths.rotations import compose
+from rt_sim.scenario.assembly.bodies import build_forest, build_groups
+from rt_sim.scenario.assembly.colliders import build_collisions
+from rt_sim.scenario.assembly.hardware import build_hardware, in_pool, nanoseconds
+from rt_sim.scenario.assembly.layout import Layout, body_name, span_of
+from rt_sim.scenario.assembly.linking import Plugins, Progress, link_engine
+from rt_sim.scenario.assembly.placement import place_all, place_vehicles
+from rt_sim.scenario.assembly.rows import RingPlan, build_rows
+from rt_sim.scenario.assembly.settling import alone, settle
+from rt_sim.scenario.assembly.tethers import build_tethers, string_beads
+from rt_sim.scenario.schema.scenario import Scenario
+from rt_sim.scenario.world import build_world
+from rt_sim.surface.compliant import MOST_CONTACTS
+
+
+@dataclasses.dataclass(frozen=True)
+class Built:
+    """A model at t = 0, with what Python needs to find its way in it."""
+
+    model: Model
+    state: NDArray[np.uint8]
+    layout: Layout
+    rings: dict[str, RingPlan]
+    plugins: Plugins
+
+
+def build(scenario: Scenario, progress: Progress | None = None) -> Built:
+    progress = progress or (lambda text: None)
+    progress("Preparing the central body")
+    world, layout = build_world(scenario), Layout(scenario)
+    model, state, rings = _assemble(scenario, layout, world)
+    link_engine(model, progress)
+    plugins = Plugins(scenario, layout, model, progress)
+
+    progress("Placing the vehicles")
+    place_vehicles(scenario, layout, model)
+    _refuse_stiff_springs(scenario, layout, model)
+    for name, vehicle in scenario.vehicles.items():
+        if vehicle.on_surface:
+            _settle(scenario, layout, model, name)
+    place_all(model)
+    for index, name in enumerate(layout.tethers):
+        string_beads(model.forest, model.tethers, index, name)
+    _prepare_devices(scenario, model, plugins)
+    return Built(model, state, layout, rings, plugins)
+
+
+def validate(scenario: Scenario) -> None:
+    """Raise whatever `InputError` a run of this scenario would raise at its start."""
+    build(scenario)
+
+
+def frame_period(scenario: Scenario) -> Fraction:
+    """In nanoseconds, exactly."""
+    return Fraction(1e9 / scenario.sim.rate).limit_denominator(10_000)
+
+
+def first_tick_from(period: Fraction, time_ns: int) -> int:
+    """The first tick at or after a time, give or take the rounding of times to nanoseconds."""
+    slack = 1 if period.denominator > 1 else 0
+    return -((slack - time_ns) * period.denominator // period.numerator)
+
+
+def _assemble(
+    scenario: Scenario, layout: Layout, world: World
+) -> tuple[Model, NDArray[np.uint8], dict[str, RingPlan]]:
+    forest, hardware = build_forest(scenario, layout), build_hardware(scenario, layout)
+    tethers = build_tethers(scenario, layout, forest)
+    rows, rings = build_rows(scenario, layout, hardware)
+    stops = int(forest.bodies.array["limited"].sum())
+    stops += 3 * MOST_CONTACTS * min(len(layout.colliders), 4)
+    forces = [
+        Force(body=layout.body[body_name(vehicle, scenario.vehicles[vehicle].forces[name].link)])
+        for vehicle, name in layout.forces
+    ]
+    model, state = Model(
+        settings=_settings(scenario),
+        world=world,
+        forest=forest,
+        groups=build_groups(scenario, layout, forest, len(world.shape.facets) > 0),
+        paces=Table.blank(Pace, len(layout.groups)),
+        vehicles=Table.of(Vehicle, (_vehicle(layout, rings, name) for name in layout.vehicles)),
+        vehicle_states=Table.of(
+            VehicleState,
+            (VehicleState(propellant=v.propellant or 0.0) for v in scenario.vehicles.values()),
+        ),
+        tethers=tethers,
+        collisions=build_collisions(scenario, layout, world),
+        stops=Stops(rows=Table.blank(Row, stops), mobility=Table.blank(Entry, stops**2)),
+        expansions=Table.blank(Expansion, len(forest.bodies) + len(tethers.nodes)),
+        forces=Table.of(Force, forces),
+        hardware=hardware,
+        rows=rows,
+        tether_rings=Table.of(int, (rings[f"tethers/{name}"].index for name in layout.tethers)),
+    ).packed(State)
+    return model, state, rings
+
+
+def _settings(scenario: Scenario) -> Settings:
+    sim, period = scenario.sim, frame_period(scenario)
+    return Settings(
+        period_numerator=period.numerator,
+        period_denominator=period.denominator,
+        last_tick=max(1, first_tick_from(period, nanoseconds(sim.duration))),
+        log_period=round(sim.rate / scenario.log.rate) if scenario.log.rate else 1,
+        max_substeps=sim.max_substeps,
+        gravity_tolerance=sim.gravity_tolerance,
+    )
+
+
+def _vehicle(layout: Layout, rings: dict[str, RingPlan], name: str) -> Vehicle:
+    vehicle = Vehicle(ring=rings[f"truth/{name}"].index)
+    vehicle.first, vehicle.last = span_of(part.vehicle == name for part in layout.parts)
+    vehicle.first_collider, vehicle.last_collider = span_of(
+        part.vehicle == name for part in layout.colliders
+    )
+    return vehicle
+
+
+def _refuse_stiff_springs(scenario: Scenario, layout: Layout, model: Model) -> None:
+    for group in model.groups:
+        if not group.sprung:
+            continue
+        factorise(model.forest, group)
+        step, quickest = spring_step(model.forest, group)
+        if step * scenario.sim.max_substeps * scenario.sim.rate < 1:
+            body = model.forest.bodies[quickest]
+            # Of the two, the spring is to blame unless the damper is far past critical.
+            key = "stiffness" if body.stiffness * step > 0.25 * body.damping else "damping"
+            raise scenario.error(
+                f"{layout.parts[quickest].key}.{key}",
+                f"is too high: it needs steps of {step:.2g} s, more than sim.max_substeps in a "
+                'frame; lower it, make the joint "fixed", or raise sim.rate or sim.max_substeps',
+            )
+
+
+def _settle(scenario: Scenario, layout: Layout, model: Model, name: str) -> None:
+    lone = alone(scenario, name)
+    lone_layout = Layout(lone)
+    lone_model = _assemble(lone, lone_layout, model.world)[0]
+    places = [layout.body[part.name] for part in lone_layout.parts]
+    for place, state in zip(places, lone_model.forest.states, strict=True):
+        whole = model.forest.states[place]
+        state.at, state.mass, state.center = whole.at, whole.mass, whole.center
+        if whole.parent < 0:
+            state.joint, state.parent = whole.joint, whole.parent
+    settle(scenario, name, lone_model)
+    for place, state in zip(places, lone_model.forest.states, strict=True):
+        model.forest.states[place].at = state.at
+
+
+def _prepare_devices(scenario: Scenario, model: Model, plugins: Plugins) -> None:
+    hardware = model.hardware
+    for index, (name, spec) in enumerate(scenario.devices.items()):
+        mount, site, kind = hardware.mounts[index], hardware.sites[index], spec.kind
+        motion = model.forest.motions[mount.body]
+        arm = motion.rotation @ mount.position
+        site.dt, site.mass = mount.period / scenario.sim.rate, model.forest.states[mount.body].mass
+        site.position, site.velocity = motion.position + arm, velocity_at(motion, arm)
+        site.attitude = compose(motion.attitude, mount.attitude)
+        site.rotation = motion.rotation @ mount.rotation
+        site.angular_velocity = transpose(site.rotation) @ motion.angular_velocity
+        site.propellant = model.vehicle_states[mount.vehicle].propellant
+        site.line_capacity = scenario.tethers[spec.tether].length if spec.tether else 0.0
+        parameters, state = plugins.parameters[name], in_pool(hardware, kind.State, mount.state)
+        for key in kind.State.fields:
+            setattr(state, key, getattr(kind.State(), key))
+        with scenario.blaming(name):
+            kind.prepare(parameters, state, site)
+        site.rotor_momentum += kind.rotor_inertia(parameters) * (site.angular_velocity @ Z_AXIS)
