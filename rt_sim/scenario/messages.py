@@ -13,6 +13,14 @@ from rt_sim.scenario.units import shown
 
 _MOST_ERRORS = 5
 _NAMED_TABLES = ("vehicles", "links", "devices", "forces", "tethers", "events", "checks")
+_EXAMPLES = {
+    "sim": ': a table [sim] with duration = "10 min"',
+    "duration": ', as "10 min"',
+    "mass": ', as "12 kg"',
+    "inertia": ": three principal moments in kg*m^2, as [0.13, 0.10, 0.05]",
+    "joint": ': "revolute", "prismatic", "ball", "fixed" or "free"',
+    "at": ': the time, as "30 s"',
+}
 _EXPECTED = {
     "model_type": "a table",
     "dict_type": "a table",
@@ -60,7 +68,7 @@ def _message_of(details: ErrorDetails, key: str) -> str:
     if kind == "value_error":
         return str(details["ctx"]["error"])
     if kind == "missing":
-        return "is required"
+        return f"is required{_EXAMPLES.get(key.rpartition('.')[2], '')}"
     if kind == "literal_error":
         choices = re.findall("'([^']*)'", details["ctx"]["expected"])
         return f"{shown(value)} is not one of the choices; {did_you_mean(value, choices)}"

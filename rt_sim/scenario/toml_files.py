@@ -30,9 +30,11 @@ _MARKS = (
 )
 # A double-quoted path with backslashes, as Windows gives it: "C:\data\new.obj", "..\lab.py:Name".
 _WINDOWS_PATH = re.compile(r'(=\s*)"([^"\'\n]*\\[^"\'\n]*\.[A-Za-z]\w{0,4}(?::\w+)?)"')
+_NO_BREAK_SPACE = re.compile("(\"[^\"\n]*\"|'[^'\n]*')|\u00a0")
 _HINTS = (
+    ("^```", "it is a Markdown fence; delete it, and the one at the end"),
     ("[“”‘’„]", 'it has curly quotes; use straight ones (")'),
-    ("[\u00a0\u200b\ufeff]", "it has an invisible character; type its spaces again"),
+    ("[\u202f\u200b\ufeff]", "it has an invisible character; type its spaces again"),
     (r'"[^"]*\\', "between double quotes a backslash is an escape; write / in a path"),
     (r"=\s*[-+]?\d+,\d+\s*(#|$)", "write a decimal with a point"),
     (r"=\s*[-+]?[\d.]+([eE][-+]?\d+)?\s*[^\d\s.,#eE\]}]", 'put a quantity in quotes: "12 kg"'),
@@ -78,6 +80,10 @@ def read_toml(path: Path) -> dict[str, Any]:
     text = re.sub("\r+\n?", "\n", _decode(content)).lstrip("\ufeff").rstrip("\x1a")
     if "\0" in text or len(content) > _LARGEST_FILE:
         raise InputError("is not a TOML file: it is binary, or far too long", file=path)
+    # Text copied from a web page has no-break spaces, which TOML allows only inside quotes.
+    text = _NO_BREAK_SPACE.sub(lambda match: match[1] or " ", text)
+    if not text.strip():
+        raise InputError("is empty; `neohil new FILE` writes a scenario to start from", file=path)
     try:
         return parse_toml(text)
     except tomllib.TOMLDecodeError as error:

@@ -225,11 +225,12 @@ def test_a_bench_key_is_named_as_it_was_typed():
         BASE.encode("utf-16-be"),
         BASE.replace("\n", "\r").encode(),
         BASE.encode("cp1252"),
+        BASE.replace(" = ", "\u00a0=\u00a0").replace("12 kg", "12\u00a0kg").encode(),
         BASE.replace("shapes/", "shapes\\").encode(),
         BASE.replace("shapes/", ".\\\\shapes\\\\").encode(),
         BASE.replace('"shapes/rock.obj"', "'shapes\\rock.obj'").encode(),
     ],
-    ids=["bom", "utf-16", "utf-16-be", "cr", "cp1252", "backslash", "escaped", "literal"],
+    ids=["bom", "utf-16", "utf-16-be", "cr", "cp1252", "nbsp", "backslash", "escaped", "literal"],
 )
 def test_a_file_as_windows_saves_it(base, content):
     clean = load_scenario(base)
@@ -247,7 +248,7 @@ def test_a_file_as_windows_saves_it(base, content):
         ("mass = [1, 2] kg", "a list and its unit in quotes"),
         ("mass = heavy", "put text in quotes"),
         ("mass = True", "small letters"),
-        ("mass:\u00a012", "invisible"),
+        ("mass =\u200b12", "invisible"),
         ("[sim]", "given twice"),
     ],
 )

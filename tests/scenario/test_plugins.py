@@ -89,6 +89,15 @@ def test_a_records_fields_are_the_keys_of_its_table(load, tmp_path):
     assert load_scenario(tmp_path / "lab/resolved.toml") == scenario
 
 
+def test_an_exception_in_prepare_gets_its_file_and_line(load):
+    scenario = load(overrides={f"{LAMP}.gain": 0})
+    lamp = scenario.devices["a.lamp"]
+    with pytest.raises(InputError) as refusal, scenario.blaming("a.lamp"):
+        lamp.kind.prepare(lamp.parameters, None, None)
+    assert refusal.value.key == f"{LAMP}.type"
+    assert "my_lab.py, line 29: ZeroDivisionError" in refusal.value.message
+
+
 def test_another_process_unpickles_it_and_imports_the_file_only_when_asked(load):
     code = (
         "import pickle, sys; scenario = pickle.load(sys.stdin.buffer);"
@@ -121,7 +130,6 @@ def test_a_mistake_in_a_users_file_is_named(load, old, new, words):
     ("overrides", "key", "words"),
     [
         ({f"{LAMP}.gain": 6000}, f"{LAMP}.gain", "--set: .*is too keen"),
-        ({f"{LAMP}.gain": 0}, f"{LAMP}.type", "my_lab.py, line 29: ZeroDivisionError"),
         ({f"{LAMP}.lens.focus": 0}, f"{LAMP}.lens.focus", "greater than zero"),
         ({f"{LAMP}.type": "my_lab.py"}, f"{LAMP}.type", "name the class too"),
         ({f"{LAMP}.type": "absent.py:Lamp"}, f"{LAMP}.type", "there is no file"),

@@ -1,7 +1,7 @@
 """The `neohil` command: finds the subcommand, and turns errors into a message and a status."""
 
+import contextlib
 import importlib
-import importlib.metadata
 import io
 import logging
 import os
@@ -43,7 +43,17 @@ def execute(arguments: Sequence[str]) -> int:
     """Run one command line, and give its exit status."""
     notices = _Notices(logging.WARNING)
     logging.getLogger("neohil").addHandler(notices)
-    output.take_json_printed()
+    try:
+        with output.only_json() if "--json" in arguments else contextlib.nullcontext():
+            return _status_of(arguments)
+    except BrokenPipeError:  # As after `| head`. Python would complain again as it exits.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return BROKEN_PIPE
+    finally:
+        logging.getLogger("neohil").removeHandler(notices)
+
+
+def _status_of(arguments: Sequence[str]) -> int:
     try:
         app = _app(arguments)
         status = app(list(arguments) or ["--help"], prog_name="neohil", standalone_mode=False)
@@ -52,17 +62,18 @@ def execute(arguments: Sequence[str]) -> int:
             raise KeyboardInterrupt
         return status if isinstance(status, int) else 0
     except (KeyboardInterrupt, typer.Abort):
-        return _fail(arguments, NeohilError("interrupted"), INTERRUPTED)
+        return _fail(NeohilError("interrupted"), INTERRUPTED)
     except BrokenPipeError:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        return BROKEN_PIPE
+        raise
+    except SystemExit as leaving:
+        if isinstance(leaving.__context__, BrokenPipeError):
+            return BROKEN_PIPE  # typer says 1, which here means that a check failed.
+        raise
     except Exception as error:
         if os.environ.get("NEOHIL_DEBUG"):
             traceback.print_exc()
         explained = _explain(error, arguments)
-        return _fail(arguments, explained, explained.exit_status)
-    finally:
-        logging.getLogger("neohil").removeHandler(notices)
+        return _fail(explained, explained.exit_status)
 
 
 def _app(arguments: Sequence[str]) -> typer.Typer:
@@ -80,6 +91,8 @@ def _app(arguments: Sequence[str]) -> typer.Typer:
 
 def _print_version(asked: bool) -> None:
     if asked:
+        import importlib.metadata
+
         output.say(f"neohil {importlib.metadata.version('neohil')}")
         raise typer.Exit
 
@@ -112,9 +125,9 @@ def _explain(error: Exception, arguments: Sequence[str]) -> NeohilError:
     )
 
 
-def _fail(arguments: Sequence[str], error: NeohilError, status: int) -> int:
+def _fail(error: NeohilError, status: int) -> int:
     output.tell(f"error: {error}")
-    if "--json" in arguments and not output.take_json_printed():
+    if output.owes_json():
         place = {"file": error.file, "key": error.key} if isinstance(error, InputError) else {}
         output.print_json({"error": str(error), **place, "exit_status": status})
     return status

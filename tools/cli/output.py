@@ -3,11 +3,12 @@
 Results go to standard output, and everything else to standard error. Users' text is never markup.
 """
 
+import contextlib
 import json
 import math
 import sys
-from collections.abc import Iterable, Sequence
-from typing import Annotated, Any
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Annotated, Any, TextIO
 
 import typer
 
@@ -27,21 +28,31 @@ Settings = Annotated[
     ),
 ]
 
-_json_printed = False
+_json_stream: TextIO | None = None
+"""Standard output, while it is kept for a JSON object that is not yet printed."""
+
+
+@contextlib.contextmanager
+def only_json() -> Iterator[None]:
+    """Keeps standard output for one JSON object. Anything else goes to standard error."""
+    global _json_stream
+    _json_stream = sys.stdout
+    try:
+        with contextlib.redirect_stdout(sys.stderr):
+            yield
+    finally:
+        _json_stream = None
 
 
 def print_json(result: dict[str, Any]) -> None:
     """Print the command's one JSON object. Arrays become lists, and NaN and infinity null."""
-    global _json_printed
-    print(json.dumps(_plain(result), allow_nan=False), flush=True)
-    _json_printed = True
+    global _json_stream
+    text, stream, _json_stream = json.dumps(_plain(result), allow_nan=False), _json_stream, None
+    print(text, file=stream, flush=True)
 
 
-def take_json_printed() -> bool:
-    """Whether a JSON object was printed since this was last asked."""
-    global _json_printed
-    printed, _json_printed = _json_printed, False
-    return printed
+def owes_json() -> bool:
+    return _json_stream is not None
 
 
 def say(text: str = "") -> None:

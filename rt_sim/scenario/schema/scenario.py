@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import contextlib
 import inspect
+from collections.abc import Iterator
 from typing import Self
 
 import numpy as np
@@ -42,6 +44,18 @@ class Scenario(Document):
     def devices(self) -> dict[str, DeviceSpec]:
         """Every device, by "vehicle.device"."""
         return _all_devices(self.vehicles)
+
+    @contextlib.contextmanager
+    def blaming(self, device: str) -> Iterator[None]:
+        """Turns what the code of "vehicle.device" raises into an error with that device's key."""
+        key = "vehicles." + device.replace(".", ".devices.")
+        try:
+            yield
+        except InputError as error:
+            raise self.error(f"{key}.{error.key}" if error.key else key, error.message) from error
+        except Exception as error:
+            file = inspect.getfile(self.devices[device].kind)
+            raise self.error(f"{key}.type", plugins.where_raised(error, file)) from error
 
     # These three see only the tables before their own, and only those that had no error.
 
@@ -153,14 +167,14 @@ class Scenario(Document):
             propellant=vehicle.propellant or 0.0,
             line_capacity=line,
         )
+        parameters = device.parameters
         try:
-            device.kind.prepare(device.parameters, device.kind.State(), site)
-            device.kind.rotor_inertia(device.parameters)
+            device.kind.prepare(parameters, device.kind.State(), site)
         except InputError as error:
-            raise Refusal(error.message, error.key or "") from error
-        except Exception as error:
-            file = inspect.getfile(device.kind)
-            raise Refusal(plugins.where_raised(error, file), "type") from error
+            if error.key and error.key in parameters.fields:
+                raise Refusal(error.message, error.key) from error
+        except Exception:
+            pass  # Perhaps the stand-in's fault. If not, it happens again at the true site.
 
 
 def _all_devices(vehicles: dict[str, Vehicle]) -> dict[str, DeviceSpec]:

@@ -1,0 +1,94 @@
+"""`neohil check`: find a scenario's mistakes without running it."""
+
+import contextlib
+import sys
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from tools.cli import output
+
+if TYPE_CHECKING:
+    from rt_sim.scenario.schema.bench import Bench
+    from rt_sim.scenario.schema.scenario import Scenario
+
+
+def check(
+    scenario: output.ScenarioName,
+    bench: output.BenchName = "sil",
+    settings: output.Settings = None,
+    resolved: Annotated[
+        bool, typer.Option("--resolved", help="Print the scenario as one TOML file, in SI.")
+    ] = False,
+    json: output.Json = False,
+) -> None:
+    """Check a scenario and a bench without running them.
+
+    It reads the shape and compiles the models, so the run that follows starts sooner.
+    """
+    from rt_sim.scenario.loading import load_bench, load_scenario, parse_settings
+
+    scenario_overrides, bench_overrides = parse_settings(settings)
+    with contextlib.redirect_stdout(sys.stderr):  # A user's own device may print.
+        loaded = load_scenario(scenario, scenario_overrides)
+        wiring = load_bench(bench, bench_overrides)
+        _prepare(loaded, wiring)
+    if json:
+        toml = {"resolved": loaded.resolved_toml()} if resolved else {}
+        output.print_json({"valid": True, **_summary(loaded, wiring), **toml})
+    elif resolved:
+        sys.stdout.buffer.write(loaded.resolved_toml().encode())  # TOML is UTF-8 in any locale.
+    else:
+        _describe(loaded, wiring)
+
+
+def _prepare(scenario: "Scenario", bench: "Bench") -> None:
+    """All that a run does before its clock starts, short of writing a log or opening a link."""
+    from rt_sim.runtime import checks
+    from rt_sim.runtime.link_packets import check_capacity
+    from rt_sim.runtime.priority import check_core
+    from rt_sim.runtime.simulation import Simulation
+    from tools.cli.progress import Progress
+
+    check_core(bench)
+    check_capacity(scenario, bench)
+    with Progress() as progress:
+        checks.validate(Simulation(scenario, progress.preparing))
+
+
+def _summary(scenario: "Scenario", bench: "Bench") -> dict[str, object]:
+    return {
+        "scenario": scenario.name,
+        "bench": bench.name,
+        "rate": scenario.sim.rate,
+        "duration": scenario.sim.duration,
+        "vehicles": list(scenario.vehicles),
+        "devices": list(scenario.devices),
+        "tethers": list(scenario.tethers),
+        "events": list(scenario.events),
+        "checks": list(scenario.checks),
+        "flight_software": scenario.flight_software is not None,
+    }
+
+
+def _describe(scenario: "Scenario", bench: "Bench") -> None:
+    body, software = scenario.central_body, scenario.flight_software
+    shapes = {"rubble_pile": "a made shape (rubble pile)", "point": "a point mass"}
+    rows = [
+        ("time", f"{scenario.sim.duration:.9g} s at {scenario.sim.rate:.9g} Hz"),
+        ("central body", shapes.get(str(body.shape), str(body.shape)) if body else "none"),
+        *(
+            ("vehicle", f"{name}: {vehicle.mass:.9g} kg, {_devices(len(vehicle.devices))}")
+            for name, vehicle in scenario.vehicles.items()
+        ),
+        ("tethers", ", ".join(scenario.tethers)),
+        ("events", ", ".join(scenario.events)),
+        ("flight software", f"at {software.rate:.9g} Hz" if software else "none: open loop"),
+        ("checks", ", ".join(scenario.checks) or "none"),
+    ]
+    output.say(f"{scenario.name} is valid on the bench {bench.name}.")
+    output.say_table([row for row in rows if row[1]], "  ")
+
+
+def _devices(count: int) -> str:
+    return "1 device" if count == 1 else f"{count} devices"
