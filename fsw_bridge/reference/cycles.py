@@ -17,8 +17,7 @@ CYCLES = {
     "position_update": 8_000 * _FLOP,
     "pixel": 12,
     "facet_ray": 40 * _FLOP,
-    "facet_outline": 200 * _FLOP,
-    "facet_pair": 8,
+    "facet_outline": 350 * _FLOP,  # With facets binned, so that a point is tried against a few.
     "guidance": 400 * _FLOP,
     "wheel": 60 * _FLOP,
     "thruster": 600 * _FLOP,

@@ -71,7 +71,6 @@ class PositionEstimate(Navigator):
             believed = True
         outlines = self.outlines - outlines
         meter.count("facet_outline", outlines * len(self.shape))
-        meter.count("facet_pair", outlines * len(self.shape) ** 2 // 2)
         meter.count("position_update", outlines > 0)
         if believed:
             self.in_sight, self._misses, self._believed_t = True, 0, image.t

@@ -14,19 +14,20 @@ class Spiral:
         self._centre, self._speed = centre.unit(), speed
         self._side = centre.perpendicular()
         self._pitch = (1.0 - _SPIRAL_OVERLAP) * field_of_view / math.tau
-        self._leash = max(0.5 * field_of_view, 8.0 * speed)
+        self._leash = 0.25 * field_of_view
         self._azimuth = 0.0
         self._target = self._centre
 
-    def advance(self, dt: float, boresight: Vector) -> Vector:
-        """The direction to look in. It waits for a boresight that has fallen behind."""
+    def advance(self, dt: float, boresight: Vector) -> tuple[Vector, Vector]:
+        """Where to look, and that direction's rate. It waits for a boresight that falls behind."""
+        last = self._target
         if boresight.angle_to(self._target) < self._leash:
             polar = self._pitch * self._azimuth
             self._azimuth += self._speed * dt / math.hypot(math.sin(polar), self._pitch)
             self._azimuth %= math.pi / self._pitch
             axis = Rotation.about(self._centre * self._azimuth)(self._side)
             self._target = Rotation.about(axis * (self._pitch * self._azimuth))(self._centre)
-        return self._target
+        return self._target, (turn_between(last, self._target) * (1.0 / dt)).at_most(self._speed)
 
 
 def pointing_error(boresight: Vector, target: Vector, side: Vector, side_target: Vector) -> Vector:
@@ -40,7 +41,7 @@ def pointing_error(boresight: Vector, target: Vector, side: Vector, side_target:
         return error
     roll = math.atan2(side.cross(side_target) @ boresight, side @ side_target)
     # The roll is capped, so that a large one does not starve the pointing of its share of the rate.
-    return error + boresight * max(-0.3, min(roll, 0.3))
+    return error + boresight * max(-0.5, min(roll, 0.5))
 
 
 def station_position(sun: Vector, north: Vector, distance: float, phase_angle: float) -> Vector:

@@ -19,10 +19,10 @@ _STATES = 11
 # Errors of the coarse shape, as shares of its radius (of the size, as a share of itself), and the
 # turn of the body, in radians as the spacecraft sees it, over which each is renewed.
 _OFFSET_SHARE, _SIZE_SHARE, _TERRAIN_SHARE = 0.015, 0.02, 0.02
-_RENEWAL_TURNS = np.array([0.5, 0.5, 0.5, 0.5, 0.1])
+_RENEWAL_TURNS = np.array([0.3, 0.3, 0.3, 0.2, 0.05])
 _CENTRE_NOISE, _SIZE_NOISE, _GROUND_NOISE = 0.006, 0.005, 0.01
 
-_FIRST_SPEED_DEVIATION = 0.2
+_FIRST_SPEED_DEVIATION = 0.1
 _THRUST_ERROR = 0.1
 _LEAST_DISTURBANCE = 3e-5
 """m/s per root second: a tether's tugs, sunlight, and valves that lag."""
@@ -71,12 +71,13 @@ class Navigator:
         self.velocity = ZERO
         if blob.clipped:
             return
-        for _ in range(4):
-            expected = self._expect(t, self.position + attitude(camera.position), pose)
-            if expected is None:
-                return
-            distance = self.position.norm() * math.sqrt(expected.area / blob.area)
-            self.position = (self.position.unit() + pose(expected.direction) - sight) * distance
+        # A sphere's size gives a range near enough to draw the shape from, whatever the guess was.
+        distance = max(math.sqrt(self.shape.mean_outline / blob.area), 2.0 * self.shape.radius)
+        expected = self._expect(t, sight * -distance, pose)
+        if expected is None:
+            return
+        distance *= math.sqrt(expected.area / blob.area)
+        self.position = (pose(expected.direction) - sight * 2.0) * distance
         self.fixed = True
         self._errors[:] = self._thrust_variance = 0.0
         self._covariance_t = self.t

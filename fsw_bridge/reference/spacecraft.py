@@ -31,9 +31,9 @@ _BURN_PERIOD, _BURN_SHARE = 1.0, 0.8
 # Shares of the wheels' capacity at which thrusters start and stop unloading them.
 _UNLOAD_START, _UNLOAD_STOP = 0.3, 0.02
 # Shares of the station's range: within the first it has arrived, and past the last it has left.
-_ARRIVED, _DEAD_ZONE, _LEFT = 0.002, 0.004, 0.015
-_ARRIVAL_SPEED = 0.01
-_KNOWN_SPEED = 0.05
+_ARRIVED, _DEAD_ZONE, _LEFT = 0.003, 0.005, 0.015
+_ARRIVAL_SPEED = 0.08
+_KNOWN_SPEED = 0.1
 _TRANSFER_BRAKING_TIME, _TRANSFER_TIME_CONSTANT = 150.0, 30.0
 # On station every burn tugs at the tether, so they are few and small.
 _STATION_TIME_CONSTANT, _STATION_SPEED_BAND = 900.0, 0.003
@@ -46,6 +46,7 @@ class Spacecraft:
         self._craft, self._settings, self._meter = craft, settings, meter
         self.attitudes = AttitudeEstimate(imu, craft.part("star_tracker"))
         self._wheels = Wheels(craft, craft.parts("reaction_wheel"))
+        self._slew_rate = min(settings.slew_rate, self._wheels.affordable_rate)
         thrusters = craft.parts("thruster")
         self._thrusters = Thrusters(thrusters) if thrusters else None
         self.navigator: PositionEstimate | None = None
@@ -139,7 +140,7 @@ class Spacecraft:
         if mode is Mode.SEARCH and self.navigator:
             camera = self.navigator.camera
             view = camera["field_of_view"] * min(camera["height"] / camera["width"], 1.0)
-            speed = min(0.8 * self._settings.slew_rate, 0.4 * view * camera.rate)
+            speed = min(0.8 * self._slew_rate, 0.4 * view * camera.rate)
             self._spiral = guidance.Spiral(-self.navigator.position, view, speed)
 
     def _wanted_rate(self, step: Step) -> Vector:
@@ -151,13 +152,14 @@ class Spacecraft:
         if self.mode is Mode.FIND_STARS and tracker:
             # Something is in the tracker's view, so swing it round a great circle.
             waited = step.t - self.mode_t > _STARS_PATIENCE + 2.0 / tracker.rate
-            speed = min(self._settings.slew_rate, 0.5 * (tracker["max_rate"] or math.inf))
+            speed = min(self._slew_rate, 0.5 * (tracker["max_rate"] or math.inf))
             return tracker.axis.perpendicular() * speed if waited else ZERO
+        sweep = ZERO
         if navigator is None or tracker is None:
             error = (to_vehicle * self._held).turn()
         elif self.mode is Mode.SEARCH and self._spiral:
             boresight = navigator.camera.axis
-            target = self._spiral.advance(step.dt, attitude(boresight))
+            target, sweep = self._spiral.advance(step.dt, attitude(boresight))
             error = turn_between(boresight, to_vehicle(target))
         else:
             error = guidance.pointing_error(
@@ -166,12 +168,10 @@ class Spacecraft:
                 tracker.axis,
                 to_vehicle(self._north),
             )
-        self.pointing_error = error.norm()
-        rate = self._wheels.rate_for(error, self._settings.slew_rate)
-        if navigator and navigator.fixed:
             position = navigator.position
-            rate += to_vehicle(position.cross(navigator.velocity)) * (1.0 / (position @ position))
-        return rate
+            sweep = position.cross(navigator.velocity) * (1.0 / (position @ position))
+        self.pointing_error = error.norm()
+        return (self._wheels.rate_for(error) + to_vehicle(sweep)).at_most(self._slew_rate)
 
     def _burn(self, step: Step) -> None:
         if (thrusters := self._thrusters) is None:

@@ -18,7 +18,9 @@ _LIT_SHARE_OF_PEAK = 0.1
 _LEAST_SHARE_OF_FULL_SCALE = 0.02
 _NOISE_MARGIN = 6.0
 # Real ground is rough, so it fades into shadow over about this much of the Sun's elevation (sine).
-_TERMINATOR_WIDTH = 0.25
+_TERMINATOR_WIDTH = 0.1
+_SAMPLES = np.array([[4, 1, 1], [1, 4, 1], [1, 1, 4], [2, 2, 2]]) / 6
+"""Points on each facet that are tried for shadow and for sight, as weights of its corners."""
 
 
 class Blob(NamedTuple):
@@ -35,10 +37,10 @@ class Blob(NamedTuple):
 
 def find_blob(pixels: NDArray[Any], pitch: float, bit_depth: int) -> Blob | None:
     height, width = pixels.shape
-    sparse = pixels[::8, ::8].astype(np.float32)
-    sky, peak = float(np.percentile(sparse, 10)), float(pixels.max())
+    sparse = pixels[::8, ::8].astype(np.int32).ravel()
+    sky, peak = float(np.sort(sparse)[len(sparse) // 10]), float(pixels.max())
     # Sky pixels differ from their neighbours by noise alone, and they are the majority.
-    noise = float(np.median(np.abs(np.diff(sparse.ravel(), prepend=sparse[0, 0]))))
+    noise = float(np.sort(np.abs(sparse - np.roll(sparse, 1)))[len(sparse) // 2])
     margin = max(
         _LIT_SHARE_OF_PEAK * (peak - sky),
         _NOISE_MARGIN * noise,
@@ -74,6 +76,8 @@ class CoarseShape:
         self._inward = np.cross(self._normals[:, None], edges)
         self._edge_heights = np.einsum("fki,fki->fk", self._inward, self._corners)
         self.radius = float(np.linalg.norm(corners, axis=2).max())
+        self.mean_outline = float(areas.sum()) / 8.0
+        """The area that it shows, over all directions: a quarter of its surface, by Cauchy."""
 
     def __len__(self) -> int:
         return len(self._corners)
@@ -99,24 +103,34 @@ class CoarseShape:
         side = sun.perpendicular()
         from_sun = self._corners @ np.array((side, side.cross(sun), -sun)).T
         lit = np.clip(self._normals @ np.array(sun) / _TERMINATOR_WIDTH, 0.0, 1.0)
-        lit *= _exposed_areas(from_sun[..., :2], from_sun[..., 2]) > 0.0
-        weights = lit * _exposed_areas(flat, seen[..., 2])
+        facing = _facing_areas(flat)
+        wanted = np.flatnonzero((lit > 0.0) & (facing > 0.0))
+        shows = _unhidden(flat, seen[..., 2], wanted)
+        shows &= _unhidden(from_sun[..., :2], from_sun[..., 2], wanted)
+        weights = shows * (lit * facing / len(_SAMPLES))[wanted, None]
         area = float(weights.sum())
         if area <= 0.0:
             return None
-        x, y = weights @ flat.mean(axis=1) / area
+        x, y = np.tensordot(weights, _SAMPLES @ flat[wanted]) / area
         return Blob(float(x), float(y), area)
 
 
-def _exposed_areas(flat: Array, depths: Array) -> Array:
-    """Each projected facet's area; zero if it faces away or a nearer one covers its centre."""
-    edges = np.roll(flat, -1, axis=1) - flat
-    areas = 0.5 * (edges[:, 0, 1] * edges[:, 1, 0] - edges[:, 0, 0] * edges[:, 1, 1])
-    front = np.flatnonzero(areas > 0.0)
-    flat, edges, depth = flat[front], edges[front], depths[front].mean(axis=1)
+def _facing_areas(flat: Array) -> Array:
+    """The areas of projected facets: negative for those that face away."""
+    first, second = flat[:, 1] - flat[:, 0], flat[:, 2] - flat[:, 0]
+    return 0.5 * (first[:, 1] * second[:, 0] - first[:, 0] * second[:, 1])
+
+
+def _unhidden(flat: Array, depths: Array, wanted: NDArray[np.intp]) -> NDArray[np.bool_]:
+    """Which sample points of the wanted facets have no nearer facet in front of them."""
+    front = _facing_areas(flat) > 0.0
+    corners = flat[front]
+    edges = np.roll(corners, -1, axis=1) - corners
     inward = np.stack((edges[..., 1], -edges[..., 0]), axis=-1)
-    within = inward @ flat.mean(axis=1).T > (inward * flat).sum(axis=-1)[..., None]
-    covered = (within.all(axis=1) & (depth[:, None] < depth)).any(axis=0)
-    exposed = np.zeros(len(areas))
-    exposed[front[~covered]] = areas[front[~covered]]
-    return exposed
+    limits = (inward * corners).sum(axis=-1)
+    points = (_SAMPLES @ flat[wanted]).reshape(-1, 2).T
+    middles = depths.mean(axis=1)
+    hidden = middles[front, None] < np.repeat(middles[wanted], len(_SAMPLES))
+    for edge in range(3):
+        hidden &= inward[:, edge] @ points > limits[:, edge, None]
+    return ~hidden.any(axis=0).reshape(-1, len(_SAMPLES))

@@ -10,7 +10,7 @@ from fsw_bridge.reference.sheet import Craft, Part
 # The rate loop keeps its phase margin with over a second of delay.
 _RATE_GAIN = 0.6
 _ANGLE_TIME_CONSTANT = 6.0
-_BRAKING_SHARE = 0.5
+_BRAKING_SHARE = 0.7
 _IDEAL_WHEEL_ACCELERATION, _IDEAL_WHEEL_SPEED = 0.02, 600.0
 _NULL_SPACE_GAIN = 0.01
 _STILL = 1.0
@@ -30,6 +30,7 @@ class Wheels:
             [part["inertia"] * (part["max_speed"] or _IDEAL_WHEEL_SPEED) for part in parts]
         )
         """The momentum that they can hold about any axis."""
+        self.affordable_rate = 0.5 * self.capacity / craft.largest_inertia
         self.torque = self._weakest(self._limits)
         """That they can give about any axis."""
         acceleration = self.torque / craft.largest_inertia
@@ -41,11 +42,9 @@ class Wheels:
             total += part.axis * (inertia * speed)
         return total
 
-    def rate_for(self, error: Vector, slew_rate: float) -> Vector:
+    def rate_for(self, error: Vector) -> Vector:
         """The rate at which to close an error, given as axis times angle."""
-        speed = approach_speed(error.norm(), self._braking, _ANGLE_TIME_CONSTANT)
-        affordable = 0.5 * self.capacity / self._craft.largest_inertia
-        return error.unit() * min(speed, slew_rate, affordable)
+        return error.unit() * approach_speed(error.norm(), self._braking, _ANGLE_TIME_CONSTANT)
 
     def torques(self, rate: Vector, wanted_rate: Vector, stored: Vector) -> list[float]:
         """Motor torques, scaled together when one saturates so that the axis of turn is kept."""

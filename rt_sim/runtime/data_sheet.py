@@ -16,8 +16,10 @@ if TYPE_CHECKING:
     from rt_sim.runtime.simulation import Simulation
     from rt_sim.scenario.schema.devices import DeviceSpec
 
+Points = NDArray[np.float64]
+
 FORMAT = 1
-_COARSE_VERTICES = 170
+_COARSE_VERTICES = 220
 
 
 def data_sheet(sim: Simulation) -> dict[str, Any]:
@@ -75,6 +77,8 @@ def _body(world: World) -> dict[str, Any]:
     if len(world.shape.facets):
         corners = np.column_stack([world.shape.facets.array[corner] for corner in "abc"])
         vertices, facets = coarsen(world.shape.vertices.array, corners)
+        if all((world.shape.facets.array[f"across_{e}"] >= 0).all() for e in ("ab", "bc", "ca")):
+            vertices = _swollen(vertices, facets, _volume(world.shape.vertices.array, corners))
         # Five figures of the body's size are ample, and keep the sheet short on a serial line.
         decimals = 4 - math.floor(math.log10(body.radius))
         shape = {"vertices": vertices.round(decimals).tolist(), "facets": facets.tolist()}
@@ -87,15 +91,12 @@ def _body(world: World) -> dict[str, Any]:
     }
 
 
-def coarsen(
-    vertices: NDArray[np.float64], facets: NDArray[Any]
-) -> tuple[NDArray[np.float64], NDArray[np.int64]]:
+def coarsen(vertices: Points, facets: NDArray[Any]) -> tuple[Points, NDArray[np.int64]]:
     """A few hundred facets, by merging the vertices in each cell of a grid.
 
     This is Rossignac and Borrel's vertex clustering (1993). It keeps hollows and opens no hole.
     """
-    a, b, c = (vertices[facets[:, corner]] for corner in range(3))
-    area = 0.5 * np.linalg.norm(np.cross(b - a, c - a), axis=1).sum()
+    area = np.linalg.norm(_area_vectors(vertices, facets), axis=1).sum()
     # A surface crosses about 1.5 cells for each cell's face of its area.
     cell = math.sqrt(1.5 * area / _COARSE_VERTICES)
     cells = ((vertices - vertices.min(axis=0)) / cell).astype(np.int64)
@@ -104,3 +105,25 @@ def coarsen(
     means = np.column_stack([np.bincount(cluster, part) / counts for part in vertices.T])
     merged = cluster[facets]
     return means, merged[(merged != np.roll(merged, 1, axis=1)).all(axis=1)]
+
+
+def _swollen(vertices: Points, facets: NDArray[Any], volume: float) -> Points:
+    """Merging cuts every corner; this moves the surface out evenly to enclose the true volume."""
+    areas = _area_vectors(vertices, facets)
+    normals = np.zeros_like(vertices)
+    np.add.at(normals, facets, areas[:, None])
+    lengths = np.linalg.norm(normals, axis=1, keepdims=True)
+    if not lengths.any():
+        return vertices
+    # The gradient of the volume with respect to a vertex is a third of its summed area vectors.
+    rise = (volume - _volume(vertices, facets)) / (lengths.sum() / 3.0)
+    return vertices + rise * np.divide(normals, lengths, out=normals, where=lengths > 0.0)
+
+
+def _area_vectors(vertices: Points, facets: NDArray[Any]) -> Points:
+    a, b, c = (vertices[facets[:, corner]] for corner in range(3))
+    return 0.5 * np.cross(b - a, c - a)
+
+
+def _volume(vertices: Points, facets: NDArray[Any]) -> float:
+    return float((_area_vectors(vertices, facets) * vertices[facets[:, 0]]).sum() / 3.0)

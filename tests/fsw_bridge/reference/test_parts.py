@@ -146,7 +146,7 @@ def test_the_search_covers_the_whole_sky():
     looks = [Vector((0.6, 0.0, 0.8))]
     spiral = guidance.Spiral(looks[0], view, speed=0.02)
     for _ in range(1500):
-        looks.append(spiral.advance(1.0, looks[-1]))
+        looks.append(spiral.advance(1.0, looks[-1])[0])
     sky = Peer.random(2000, np.random.default_rng(5)).apply([0, 0, 1])
     assert np.arccos((sky @ np.array(looks[::5]).T).max(axis=1)).max() < 0.75 * view
 
