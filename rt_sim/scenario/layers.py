@@ -19,7 +19,7 @@ from rt_sim.core.errors import InputError
 from rt_sim.scenario.schema.base import ORIGIN, UNTURNED, Section
 from rt_sim.scenario.schema.document import Sources
 from rt_sim.scenario.text import did_you_mean, text_in
-from rt_sim.scenario.toml_files import find, read_toml
+from rt_sim.scenario.toml_files import find, read_toml, shipped
 from rt_sim.scenario.units import shown
 
 Key = tuple[str, ...]
@@ -34,6 +34,7 @@ _SHELF_OF = {
 }
 """Where `extends` looks for a shipped name, by the class of its table."""
 
+_MISPLACED = "names a whole scenario, so belongs at the top of the file, before any [table]"
 _DEEPEST = 32
 _NOTHING: tuple[object, ...] = (None, 0, "", {}, ORIGIN, UNTURNED)
 
@@ -135,6 +136,10 @@ def _extend(node: _Node, name: Any, schema: Any, key: Key, layer: Layer) -> None
     try:
         path = find(_located(name, layer.folder), _shelf(schema))
     except ValueError as error:
+        if key and name in shipped("scenarios"):
+            raise layer.error(here, _MISPLACED) from None
+        if name in ("none", "off"):
+            raise layer.error(key, "to leave it out, set it to false") from None
         raise layer.error(here, str(error)) from None
     files = [file for _, file in layer.extended]
     if path in files or len(files) > _DEEPEST:
@@ -144,6 +149,8 @@ def _extend(node: _Node, name: Any, schema: Any, key: Key, layer: Layer) -> None
     table.pop("description", None)
     if not key:
         table.pop("name", None)
+    elif isinstance(table.get("sim"), dict):
+        raise layer.error(here, _MISPLACED)
     else:
         _drop_part(node, key, layer)
     part = Layer(str(path), path.parent, (*layer.extended, (key, path)))

@@ -60,7 +60,7 @@ def parse_settings(settings: Iterable[str] | None) -> tuple[dict[str, Any], dict
         if key == "bench":
             raise InputError("choose a bench with --bench", file=SET, key=key)
         overrides = bench if key.startswith("bench.") else scenario
-        key, value = key.removeprefix("bench."), _read_value(text)
+        key, value = key.removeprefix("bench."), _read_value(key, text)
         # A table is merged, so one that is set twice needs an entry for each time.
         while key in overrides and isinstance(value, dict):
             key += " "
@@ -69,12 +69,15 @@ def parse_settings(settings: Iterable[str] | None) -> tuple[dict[str, Any], dict
     return scenario, bench
 
 
-def _read_value(text: str) -> Any:
+def _read_value(key: str, text: str) -> Any:
     """A TOML value, or else the text itself."""
     with contextlib.suppress(ValueError, RecursionError):
-        table = parse_toml(f"value = {text}")
+        table = parse_toml(f"value = {text.lower() if text in ('True', 'False') else text}")
         if len(table) == 1:
             return table["value"]
+    if text.startswith("{") and "=" in text:
+        message = f'cannot read {shown(text)}; write a table as {{ mass = "2 kg", seed = 1 }}'
+        raise InputError(message, file=SET, key=key)
     return text
 
 
@@ -121,7 +124,7 @@ def _validate(schema: type[Model], stack: Stack) -> Model:
     try:
         model = schema.model_validate(table)
     except pydantic.ValidationError as error:
-        raise explain(error, table, stack.sources()) from None
+        raise explain(error, schema, table, stack.sources()) from None
     if isinstance(model, Document):
         model._sources = stack.sources()
     return model

@@ -7,6 +7,8 @@ import pydantic
 from pydantic_core import ErrorDetails
 
 from rt_sim.core.errors import InputError
+from rt_sim.scenario.schema.base import Section
+from rt_sim.scenario.schema.bench import Bench
 from rt_sim.scenario.schema.document import Sources, source_of
 from rt_sim.scenario.text import did_you_mean
 from rt_sim.scenario.units import shown
@@ -34,7 +36,9 @@ _EXPECTED = {
 }
 
 
-def explain(error: pydantic.ValidationError, table: Any, sources: Sources) -> InputError:
+def explain(
+    error: pydantic.ValidationError, schema: type[Section], table: Any, sources: Sources
+) -> InputError:
     """The first error, with a few more on the lines after it."""
     found: dict[str, InputError] = {}
     for details in error.errors():
@@ -42,6 +46,8 @@ def explain(error: pydantic.ValidationError, table: Any, sources: Sources) -> In
         message = _message_of(details, key)
         if message.startswith("is required"):
             message += _misspelt_table(key, table, sources)
+        if message.startswith("unknown key; choose"):
+            message = _misplaced_key(key, schema, sources) or message
         found.setdefault(key, InputError(message, file=source_of(sources, key), key=key))
     first, *others = found.values()
     lines = [first.message, *(f"also: {other}" for other in others[: _MOST_ERRORS - 1])]
@@ -81,6 +87,25 @@ def _message_of(details: ErrorDetails, key: str) -> str:
     if kind in _EXPECTED:
         return f"expected {_EXPECTED[kind]}, not {shown(value)}"
     return f"{details['msg'].replace('Input should', 'must')}, not {shown(value)}"
+
+
+def _misplaced_key(key: str, schema: type[Section], sources: Sources) -> str:
+    """In TOML a key belongs to the last heading above it, which is easy to overlook."""
+    name = key.rpartition(".")[2]
+    homes = [
+        f"in [{path}]" if path else "at the top, before any [table]"
+        for path, section in schema.tables()
+        if name in section.known_keys()
+    ]
+    if homes:
+        return f"unknown key here; it belongs {' or '.join(homes[:3])}"
+    if key != name:
+        return ""
+    if name in Bench.known_keys():
+        return "is a key of a bench, not of a scenario: use --bench, or begin --set with bench."
+    if f"vehicles.{name}" in sources:
+        return f'unknown key; did you mean "vehicles.{name}"?'
+    return ""
 
 
 def _misspelt_table(key: str, table: Any, sources: Sources) -> str:

@@ -15,6 +15,7 @@ from typing import TYPE_CHECKING, Any, cast
 
 from rt_sim.scenario.schema.base import existing_file
 from rt_sim.scenario.text import did_you_mean, folder_of, text_in
+from rt_sim.scenario.toml_files import shipped
 from rt_sim.scenario.units import shown
 
 if TYPE_CHECKING:
@@ -91,6 +92,8 @@ def _find(type_name: str, group: str, base: type) -> type:
             raise ValueError(f"{file} has no {base.__name__} subclass named {shown(name)}; {hint}")
         return cast(type, found[name])
     if name not in installed(group):
+        if group == DEVICES and name in shipped("hardware"):
+            raise ValueError(f'{shown(name)} is a part, not a type; write extends = "{name}"')
         own = 'your own, as "my_file.py:MyClass"'
         choices = ", ".join(installed(group))
         others = f"choose from {choices}, or name {own}" if choices else f"name {own}"

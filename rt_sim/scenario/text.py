@@ -34,7 +34,9 @@ def path_from(value: str | Path, folder: Path | None = None) -> Path:
     path = folder / os.path.expanduser(value)  # noqa: PTH111 (Path's raises for an unknown user)
     if "\\" in str(value) and not os.path.lexists(path):
         path = folder / str(value).replace("\\", "/")
-    return Path(os.path.realpath(path))
+    real = os.path.realpath(path)
+    # A shell's <(...) is a link to a pipe, which has no path of its own.
+    return path if os.path.exists(path) and not os.path.exists(real) else Path(real)  # noqa: PTH110
 
 
 def did_you_mean(word: str, choices: Iterable[str], otherwise: str | None = None) -> str:

@@ -55,6 +55,8 @@ def find(name_or_path: str | Path, shelf: str | None) -> Path:
     names = shipped(shelf) if shelf else {}
     if isinstance(name_or_path, str) and name_or_path in names:
         return names[name_or_path]
+    if not str(name_or_path).strip():
+        raise ValueError("expected a shipped name or the path of a file, but this is empty")
     path = path_from(name_or_path)
     try:
         if path.is_dir():
@@ -64,6 +66,8 @@ def find(name_or_path: str | Path, shelf: str | None) -> Path:
         beside = [other.name for other in path.parent.glob("*.toml")]
     except OSError as error:
         raise ValueError(f"cannot read {shown(str(path))}: {error.strerror}") from None
+    if f"{path.name}.toml" in beside:
+        raise ValueError(f'there is no file {path}; did you mean "{name_or_path}.toml"?')
     if shelf is None or re.search(r"[./\\]", str(name_or_path)):
         hint = did_you_mean(path.name, beside, "") or did_you_mean(path.stem, names, "")
         raise ValueError(f"there is no file {path}" + (f"; {hint}" if hint else ""))

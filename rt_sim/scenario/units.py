@@ -53,7 +53,8 @@ def array_to_si(value: Any, unit: str | None) -> Any:
 
 
 def vector_to_si(value: Any, unit: str | None, size: int = 3) -> tuple[float, ...]:
-    parts = array_to_si(value, unit)
+    unlisted = isinstance(value, dict) or (isinstance(value, str) and "[" not in value)
+    parts = () if unlisted else array_to_si(value, unit)
     if shape_of(parts) != (size,):
         example = list(range(1, size + 1))
         with_unit = f' or "{example} {unit}"' if unit else ""

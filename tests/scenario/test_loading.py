@@ -202,6 +202,7 @@ def test_settings_take_a_toml_value_or_bare_text():
         {"a.b": 1, "c": "5 km", "d": [1, 2], "e": "x=y", "f": "../g.obj", "h": False},
         {"speed": 2},
     )
+    assert "write a table as" in str(refusal(parse_settings, ["collider={sphere=10cm}"]))
     for bad in ("sim.rate", "=1", "sim.rate="):
         assert "KEY=VALUE" in str(refusal(parse_settings, [bad]))
 

@@ -37,7 +37,7 @@ def check(
         toml = {"resolved": loaded.resolved_toml()} if resolved else {}
         output.print_json({"valid": True, **_summary(loaded, wiring), **toml})
     elif resolved:
-        sys.stdout.buffer.write(loaded.resolved_toml().encode())  # TOML is UTF-8 in any locale.
+        sys.stdout.buffer.write(loaded.resolved_toml().encode(errors="replace"))  # In any locale.
     else:
         _describe(loaded, wiring)
 

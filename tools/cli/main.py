@@ -115,7 +115,10 @@ def _explain(error: Exception, arguments: Sequence[str]) -> NeohilError:
         return error
     if isinstance(error, typer.TyperException):
         command = " ".join(["neohil", *(name for name in arguments[:1] if name in COMMANDS)])
-        return InputError(f"{error.format_message()}\nSee: {command} --help")
+        message = error.format_message()
+        if "extra argument" in message:
+            message += '; put quotes around a value with spaces, as "5 s"'
+        return InputError(f"{message}\nSee: {command} --help")
     if isinstance(error, OSError) and error.filename is not None:
         return InputError(error.strerror or str(error), file=str(error.filename))
     place = traceback.extract_tb(error.__traceback__)[-1]

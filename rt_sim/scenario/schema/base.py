@@ -64,6 +64,16 @@ class Section(pydantic.BaseModel):
         others = [way.split() for ways in sets for way in ways if key not in way.split()]
         return [rival for way in others for rival in way]
 
+    @classmethod
+    def tables(cls, path: str = "") -> Iterator[tuple[str, type[Section]]]:
+        """This table and all that can lie within it, by paths such as "vehicles.NAME.collider"."""
+        yield path, cls
+        for name, field in cls.model_fields.items():
+            suffix = ".NAME" if typing.get_origin(field.annotation) is dict else ""
+            for kind in (field.annotation, *typing.get_args(field.annotation)):
+                if isinstance(kind, type) and issubclass(kind, Section):
+                    yield from kind.tables(f"{path}.{name}{suffix}".lstrip("."))
+
     def as_written(self, table: dict[str, Any]) -> dict[str, Any]:
         """Amends this section's dump, where the plain one would not load back."""
         return table
