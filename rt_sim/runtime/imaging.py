@@ -5,6 +5,7 @@ from __future__ import annotations
 import collections
 import dataclasses
 import logging
+import struct
 import sys
 import time
 from typing import TYPE_CHECKING, Any
@@ -47,7 +48,6 @@ class _Order:
     camera: _Camera
     t_ns: int
     due_tick: int
-    exposure: float
     record: bytes
     slot: int | None = None
     finished: bool = False
@@ -61,6 +61,10 @@ class _Camera:
         self.device = sim.devices[name]
         self.stream = sim.streams["devices/" + name.replace(".", "/")]
         self.taken = 0
+        # A row is the time, then the Output record. Unpacking it costs a frame less than numpy.
+        output = self.device.kind.Output.dtype
+        self._rows = struct.Struct(f"d{output.itemsize}s0d")
+        self._exposure = struct.Struct(f"{output.fields['exposure'][1]}xd")
         self.orders: collections.deque[_Order] = collections.deque()
         self.free_slots = list(range(SLOTS))
         self.troubles: collections.Counter[str] = collections.Counter()
@@ -76,18 +80,18 @@ class _Camera:
         )
 
     def take_exposures(self, sim: Simulation) -> list[_Order]:
-        rows = self.stream.read(self.taken)
-        self.taken = self.stream.count
-        records = np.zeros(len(rows), self.device.kind.Output.dtype)
-        for name in self.device.kind.Output.fields:
-            records[name] = rows[name]
         orders = []
-        for t, record in zip(rows["t"].tolist(), records, strict=True):
+        for t, record in self._rows.iter_unpack(self.stream.read(self.taken).tobytes()):
             t_ns = sim.time_ns_at(round(t * sim.scenario.sim.rate))
-            due_tick = sim.tick_at(t_ns + self.device.latency_ns)
-            orders.append(_Order(self, t_ns, due_tick, float(record["exposure"]), record.tobytes()))
+            orders.append(_Order(self, t_ns, sim.tick_at(t_ns + self.device.latency_ns), record))
+        self.taken += len(orders)
         self.orders += orders
         return orders
+
+    def deliver(self) -> Image:
+        order = self.orders.popleft()
+        (exposure,) = self._exposure.unpack_from(order.record)
+        return Image(self.name, order.t_ns, exposure, order.pixels, order.late)
 
     def complain(self, order: _Order, trouble: str) -> None:
         """Notes the first, tenth, hundredth... time. The log marks every image."""
@@ -149,10 +153,7 @@ class Imaging:
                 if not order.finished:
                     self._note_overdue(camera)
                     break
-                camera.orders.popleft()
-                images.append(
-                    Image(camera.name, order.t_ns, order.exposure, order.pixels, order.late)
-                )
+                images.append(camera.deliver())
         return images
 
     def next_tick(self) -> int:
@@ -244,7 +245,7 @@ class Imaging:
             self._renderer = None
             raise RunError(
                 f"the renderer {fate} after {_MOST_RESTARTS} restarts (exit status "
-                f"{renderer.close()}); if OpenGL's driver is at fault, give the cameras "
+                f"{renderer.close(patience=5.0)}); if OpenGL's driver is at fault, give the cameras "
                 'renderer = "rays"'
             )
         _notices.warning(f"the renderer {fate}, and is being started again")

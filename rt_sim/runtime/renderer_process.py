@@ -9,6 +9,7 @@ import dataclasses
 import logging
 import mmap
 import os
+import pickle
 import select
 import signal
 import tempfile
@@ -27,6 +28,9 @@ from rt_sim.scenario.plugins import device_kind
 
 SLOTS = 2
 """Images of one camera that can be on order at once."""
+
+# Else glibc hands each large array back to the system, and every image faults its pages in anew.
+_KEEP_MEMORY = {"MALLOC_MMAP_THRESHOLD_": str(2**25), "MALLOC_TRIM_THRESHOLD_": str(2**28)}
 
 Layout = dict[str, tuple[np.dtype[Any], tuple[int, ...], int]]
 """The type, shape and offset of each array in the shared memory."""
@@ -88,14 +92,16 @@ class RendererProcess:
     def restart(self) -> None:
         """Start a process in place of one that has gone. Nothing is waited for."""
         terms = (self._cameras, self._file, self._layout)
-        self._children.append(PythonChild(_serve, *terms, pass_fds=[self._file]))
+        self._children.append(
+            PythonChild(_serve, *terms, environment=_KEEP_MEMORY, pass_fds=[self._file])
+        )
         self._connection = self._children[-1].connection
         self._watcher = select.poll()
         self._watcher.register(self._connection, select.POLLIN)
 
     def order(self, camera: str, slot: int, exposure: bytes) -> None:
         """Raises OSError if the process has gone."""
-        self._connection.send((camera, slot, exposure))
+        self._connection.send_bytes(pickle.dumps((camera, slot, exposure)))  # Quicker than send.
 
     def answer(self, timeout: float) -> str | Notice | Failure | None:
         """The next answer, if one comes in time. Raises EOFError or OSError if none ever will."""
@@ -108,9 +114,9 @@ class RendererProcess:
         with contextlib.suppress(ProcessLookupError):
             os.kill(self.pid, signal.SIGKILL)
 
-    def close(self) -> int:
+    def close(self, patience: float = 0.0) -> int:
         """Gives the last process's exit status."""
-        statuses = [child.stop(patience=0.2) for child in self._children]
+        statuses = [child.stop(patience) for child in self._children]
         os.close(self._file)
         return statuses[-1]
 

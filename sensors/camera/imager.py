@@ -17,6 +17,8 @@ from sensors.camera.device import RENDERERS, CameraParameters, Exposure
 from sensors.camera.ground import Ground
 from sensors.camera.view import Picture, View
 
+_BLINDING = 1e30  # Electrons: more than any well holds, and fewer than overflow a float32.
+
 _notices = logging.getLogger("neohil")
 
 
@@ -38,7 +40,7 @@ class Imager:
 
     def __call__(self, exposure: Exposure) -> NDArray[Any]:
         electrons = self.radiance(exposure)
-        electrons *= exposure.white_level
+        electrons *= min(exposure.white_level, _BLINDING)
         return read_out(electrons, self._camera, exposure)
 
     def radiance(self, exposure: Exposure) -> Picture:

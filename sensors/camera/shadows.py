@@ -22,6 +22,7 @@ TILE = 16
 _DEPTH_RATIO = 2.0
 _MOST_SLICES = 8
 _TEXELS_A_PIXEL = 3.0
+_FEWEST_TEXELS = 512  # A distant body has many facets in a pixel, and the map must tell them apart.
 
 
 @dataclasses.dataclass(frozen=True)
@@ -84,6 +85,7 @@ def _fit(
     low, high = points.min(axis=(0, 1, 3)), points.max(axis=(0, 1, 3))
 
     texel = spans.min() / view.focal_length / _TEXELS_A_PIXEL
+    texel = min(texel, (high - low)[:2].max() / _FEWEST_TEXELS)
     origin = axes @ view.eye
     low, high = origin + low - texel, origin + high + texel
     width, height = np.minimum(np.ceil((high - low)[:2] / texel), largest).astype(int).tolist()

@@ -30,7 +30,7 @@ def simulation(cameras, vehicle=None, **sections):
         "sun": {"direction": [0.4, 0.2, -1]},
         "vehicles": {"probe": probe | (vehicle or {})},
     }
-    return Simulation(scenario_from(document | sections))
+    return Simulation(scenario_from({k: v for k, v in (document | sections).items() if v}))
 
 
 @contextlib.contextmanager
@@ -232,6 +232,12 @@ def test_a_users_own_imager_runs_and_its_exception_names_the_camera(tmp_path):
         assert image.pixels[0, 0] == 255 > image.pixels.min()
         with pytest.raises(RunError, match=r"probe.eye: the renderer failed: ZeroDivisionError"):
             lockstep(sim, imaging, 10)
+
+
+def test_in_free_space_the_images_are_dark_with_a_notice(caplog):
+    sim = simulation({"eye": SMALL | {"black_level": 3}}, central_body=None)
+    assert np.array_equal(pictures(sim, 0)["probe.eye", 0], np.full((48, 64), 3))
+    assert "probe.eye: its images are dark" in caplog.text
 
 
 def test_with_no_camera_there_is_no_process_and_no_work():
