@@ -16,6 +16,8 @@ from rt_sim.scenario.loading import load_scenario, scenario_from
 from tools.cli import output
 from tools.cli.main import COMMANDS, execute
 
+BODY = "mass=1, inertia=[1, 1, 1]"
+TOO_STIFF = f"{{{BODY}, links.arm={{{BODY}, joint='revolute', stiffness=1e18}}}}"
 NEOHIL = [sys.executable, "-c", "from tools.cli.main import main; main()"]
 
 
@@ -140,6 +142,7 @@ def test_check_prints_the_resolved_scenario(neohil):
     ("arguments", "key"),
     [
         (["wheel_turn", "--set", "checks.x.always=truth.nobody.mass > 0"], "checks.x.always"),
+        (["wheel_turn", "--set", f"vehicles.stiff={TOO_STIFF}"], "links.arm.stiffness"),
         (["prox_ops", "--bench", "serial", "--set", "bench.link.baud=9600"], "link.baud"),
     ],
 )
