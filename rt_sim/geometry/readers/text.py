@@ -1,0 +1,135 @@
+"""Lines and numbers, as editors, spreadsheets and Fortran programs save them."""
+
+import array
+import codecs
+import csv
+import dataclasses
+import io
+import re
+from collections.abc import Iterable, Iterator
+
+import numpy as np
+
+from rt_sim.core.errors import InputError
+from rt_sim.geometry.mesh import Indices, Reals
+
+_MARKS = (
+    (codecs.BOM_UTF32_LE, "utf-32"),
+    (codecs.BOM_UTF32_BE, "utf-32"),
+    (codecs.BOM_UTF16_LE, "utf-16"),
+    (codecs.BOM_UTF16_BE, "utf-16"),
+)
+_TYPOGRAPHY = str.maketrans("−–\xa0\u2009\u202f", "--   ", "\ufeff\u200b\x1a\0")
+_NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([ed][-+]?\d+)?|[-+]?(nan|inf|infinity)", re.I)
+_DECIMAL_COMMA = re.compile(r"[^,.]*\d,\d[^,.]*|[^,.]*")
+_RUN_TOGETHER = re.compile(r"(?<=\d)(?=-\d*\.)")  # Full fixed-width columns: 1.0E+00-2.0E+00.
+
+
+def lines(content: bytes) -> Iterator[tuple[int, str]]:
+    """Each line with its number, whatever the encoding and the line ends."""
+    encoding = next((name for mark, name in _MARKS if content.startswith(mark)), "utf-8-sig")
+    even, odd = content[:64:2], content[1:64:2]
+    if encoding == "utf-8-sig" and odd and (all(even), all(odd)) == (not any(odd), not any(even)):
+        encoding = "utf-16-le" if all(even) else "utf-16-be" if all(odd) else encoding
+    return enumerate(io.TextIOWrapper(io.BytesIO(content), encoding, errors="replace"), 1)
+
+
+def plain(text: str) -> str:
+    """With plain signs and spaces. Tabs stay, since they may stand for empty cells."""
+    return text.translate(_TYPOGRAPHY).strip(" \n")
+
+
+def number(word: str) -> float | None:
+    return float(word.lower().replace("d", "e")) if _NUMBER.fullmatch(word) else None
+
+
+def words(line: str) -> list[str]:
+    """Split at spaces, commas or semicolons, with no comment, and with decimal commas as points."""
+    line = _RUN_TOGETHER.sub(" ", plain(line.partition("#")[0]))
+    found = line.replace(";", " ").replace("|", " ").replace('"', "").split()
+    if len(found) == 1 and '"' in line:
+        found = next(csv.reader([line]))
+    if len(found) > 2 and all(map(_DECIMAL_COMMA.fullmatch, found)):
+        return [word.replace(",", ".") for word in found if word]
+    return " ".join(found).replace(",", " ").split()
+
+
+def numbers(found: Iterable[str], line_number: int) -> list[float]:
+    values = []
+    for word in found:
+        value = number(word)
+        if value is None:
+            raise InputError(f"{word[:40]!r} is not a number", key=f"line {line_number}")
+        values.append(value)
+    return values
+
+
+def numeric_lines(numbered: Iterable[tuple[int, str]]) -> Iterator[tuple[int, list[float]]]:
+    """The lines of numbers. Any label before the first is skipped, and so are column headings."""
+    started = False
+    for line_number, line in numbered:
+        try:
+            values = list(map(float, line.split()))
+        except ValueError:
+            found = words(line)
+            readable = [number(word) is not None for word in found]
+            if not (all(readable) or (started and any(readable))):
+                continue
+            values = numbers(found, line_number)
+        if values:
+            started = True
+            yield line_number, values
+
+
+@dataclasses.dataclass(frozen=True)
+class Rows:
+    """Rows of numbers, which may differ in width."""
+
+    values: Reals
+    starts: Indices
+    widths: Indices
+    line_numbers: Indices
+
+    @classmethod
+    def of(cls, numbered: Iterable[tuple[int, str]]) -> "Rows":
+        values, widths, line_numbers = array.array("d"), array.array("q"), array.array("q")
+        for line_number, row in numeric_lines(numbered):
+            values.extend(row)
+            widths.append(len(row))
+            line_numbers.append(line_number)
+        starts = np.cumsum(widths, dtype=np.int64) - np.asarray(widths)
+        return cls(np.asarray(values), starts, np.asarray(widths), np.asarray(line_numbers))
+
+    def __len__(self) -> int:
+        return len(self.widths)
+
+    def __getitem__(self, which: slice) -> "Rows":
+        return Rows(self.values, self.starts[which], self.widths[which], self.line_numbers[which])
+
+    def row(self, index: int) -> list[float]:
+        return list(self.values[self.starts[index] :][: self.widths[index]].tolist())
+
+    def columns(self, first: int, count: int) -> Reals:
+        self.require(self.widths >= first + count, f"expected {first + count} numbers")
+        return self.values[self.starts[:, None] + np.arange(first, first + count)]
+
+    def take(self, start: int, count: int, what: str) -> "Rows":
+        """As many rows as the file's own count promises."""
+        if start + count > len(self):
+            raise cut_short(count, max(len(self) - start, 0), what)
+        return self[start : start + count]
+
+    def require(self, good: np.typing.NDArray[np.bool_], message: str) -> None:
+        if not good.all():
+            raise InputError(message, key=f"line {self.line_numbers[good.argmin()]}")
+
+
+def cut_short(promised: int, found: int, what: str) -> InputError:
+    return InputError(
+        f"its header promises {promised} {what}, but {found} follow. The file may be cut short: "
+        "fetch or export it again"
+    )
+
+
+def are_counts(values: Iterable[float]) -> bool:
+    return all(value >= 0 and value.is_integer() for value in values)
