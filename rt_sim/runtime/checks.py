@@ -12,7 +12,7 @@ import numpy as np
 
 from rt_sim.runtime.log_format import SAME_TIME
 from rt_sim.runtime.log_header import tables_of
-from rt_sim.runtime.log_series import series
+from rt_sim.runtime.log_series import is_held, series
 from rt_sim.scenario.criteria import Criterion, criterion_of
 from rt_sim.scenario.expressions import Columns
 from rt_sim.scenario.schema.checks import Check
@@ -91,9 +91,9 @@ def judge(log: Log, name: str, check: Check) -> CheckResult:
     start, end = window_of(log, check)
     # A window is flown once the run has done the last frame that lies in it.
     flown = log.end_time + 1 / log.attributes["rate"] > end + 10 * SAME_TIME
-    short = f"the run ended at {log.end_time:g} s"
+    short = f"the run ended at {log.end_time:.9g} s"
     if log.end_time < start - SAME_TIME and not flown:
-        return CheckResult(name, None, None, f"{short}, before this check begins at {start:g} s")
+        return CheckResult(name, None, None, f"{short}, before this check begins at {start:.9g} s")
     try:
         criterion = criterion_of(check, log.tables)
     except Refusal as refusal:
@@ -108,34 +108,46 @@ def judge(log: Log, name: str, check: Check) -> CheckResult:
         "at_end": False,
     }[check.mode]
     if not (flown or decided_early):
-        return CheckResult(name, None, None, f"{short}, before {end:g} s; so far, {words}")
+        return CheckResult(name, None, None, f"{short}, before {end:.9g} s; so far, {words}")
     if found is None:
-        return CheckResult(name, None, False, f"{words} from {start:g} s to {end:g} s")
-    note = f" (as far as the run went, {log.end_time:g} s)"
-    words += note if passed and not flown and check.mode == "always" else ""
-    text = f"{words}; wanted {criterion.wanted}"
+        return CheckResult(name, None, False, f"{words} from {start:.9g} s to {end:.9g} s")
+    # A pass says so if it rests on only a part of its window.
+    partly = not flown or found.last - found.first < 0.9 * (end - start)
+    if passed and check.mode == "always" and partly:
+        words += f", judged from {found.first:.9g} s to {found.last:.9g} s"
+    text = f"{words}; wanted {criterion.wanted}" if check.limits else words
     return CheckResult(name, found.value, passed, text, criterion.si_unit, found.time)
 
 
 @dataclasses.dataclass(frozen=True)
 class _Finding:
+    """The one instant that decides a check, and the first and last that were looked at."""
+
     time: float
     value: float
     margin: float
-    rank: tuple[float, ...]
+    first: float
+    last: float
 
     def words(self, criterion: Criterion) -> str:
-        lead = {
-            "always": "at worst ",
-            "eventually": "first " if self.margin >= 0 else "at best ",
-            "at_end": "",
-        }[criterion.check.mode]
-        return f"{lead}{criterion.shown(self.value)} at {self.time:g} s"
+        check, passed = criterion.check, self.margin >= 0
+        what = f"{criterion.shown(self.value)} at {self.time:.9g} s"
+        match check.mode, passed, bool(check.limits):
+            case "always", True, False:
+                return "true throughout"
+            case "always", _, True:
+                return f"at worst {what}"
+            case "eventually", True, _:
+                return f"first {what}"
+            case "eventually", False, limited:
+                return f"at best {what}" if limited else "never true"
+        return what
 
 
 def _search(log: Log, criterion: Criterion, start: float, end: float) -> _Finding | None:
-    """The one instant that decides the check: of all in the window, that of least rank."""
+    """Each block offers one instant, and that of least rank decides."""
     best = None
+    first, last = end, start
     for t, values in series(log, criterion.term, start, end):
         margins = criterion.margins(values)
         match criterion.check.mode:
@@ -148,6 +160,9 @@ def _search(log: Log, criterion: Criterion, start: float, end: float) -> _Findin
             case "at_end":
                 row = len(t) - 1
                 rank = (0.0, -t[row])
-        if best is None or rank <= best.rank:
-            best = _Finding(float(t[row]), float(values[row]), float(margins[row]), rank)
-    return best
+        if best is None or rank <= best[0]:
+            best = rank, float(t[row]), float(values[row]), float(margins[row])
+        first, last = min(first, float(t[0])), max(last, float(t[-1]))
+    if all(map(is_held, criterion.term.tables)):
+        last = end
+    return best and _Finding(*best[1:], first, last)

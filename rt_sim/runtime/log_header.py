@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from numpy.typing import NDArray
 
+from rt_sim.geometry.clustering import Triangles, lighten
 from rt_sim.runtime.log_format import EVENT_TABLE, EVENTS, IMAGE_INDEX, Header, TableSpec
 
 if TYPE_CHECKING:
@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from rt_sim.scenario.schema.bench import Bench
     from rt_sim.scenario.schema.scenario import Scenario
 
-MOST_FACETS = 60_000
+MOST_FACETS = 100_000
 
 
 def image_paths(camera: str) -> tuple[str, str]:
@@ -70,13 +70,13 @@ def _cameras(sim: Simulation) -> dict[str, Any]:
     return {name: v.parameters for name, v in sim.devices.items() if v.kind.imager is not None}
 
 
-def _shape_of(sim: Simulation) -> tuple[tuple[NDArray[Any], NDArray[Any]] | None, dict[str, Any]]:
+def _shape_of(sim: Simulation) -> tuple[Triangles | None, dict[str, Any]]:
     body = sim.scenario.central_body
     if body is None or len(sim.world.shape.facets) == 0:
         return None, {}
     facets = sim.world.shape.facets.array
     corners = np.column_stack([facets["a"], facets["b"], facets["c"]])
-    vertices, corners = lighten(sim.world.shape.vertices.array, corners)
+    vertices, corners = lighten(sim.world.shape.vertices.array, corners, MOST_FACETS)
     attributes = {
         "made": not isinstance(body.shape, Path),
         "source": _storable(body.shape.name if isinstance(body.shape, Path) else body.shape),
@@ -86,24 +86,3 @@ def _shape_of(sim: Simulation) -> tuple[tuple[NDArray[Any], NDArray[Any]] | None
         "initial_attitude": tuple(sim.world.body.initial_attitude),
     }
     return (vertices.astype("f4"), corners.astype("i4")), attributes
-
-
-def lighten(
-    vertices: NDArray[Any], facets: NDArray[Any], most: int = MOST_FACETS
-) -> tuple[NDArray[Any], NDArray[Any]]:
-    """A mesh to draw: the vertices in each cell of a grid merge (Rossignac and Borrel, 1993)."""
-    if len(facets) <= most:
-        return vertices, facets
-    a, b, c = vertices[facets[:: len(facets) // most].T]
-    area = np.linalg.norm(np.cross(b - a, c - a), axis=1).mean() / 2 * len(facets)
-    cell = np.sqrt(2 * area / most)
-    while True:
-        cells = ((vertices - vertices.min(axis=0)) / cell).astype(np.int64)
-        numbers = np.ravel_multi_index(tuple(cells.T), cells.max(axis=0) + 1)
-        _, cluster, sizes = np.unique(numbers, return_inverse=True, return_counts=True)
-        merged = cluster.astype(np.int32)[facets]
-        merged = merged[(merged != np.roll(merged, 1, axis=1)).all(axis=1)]
-        if len(merged) <= most:
-            sums = [np.bincount(cluster, coordinate) for coordinate in vertices.T]
-            return np.column_stack(sums) / sizes[:, None], merged
-        cell *= 1.05 * np.sqrt(len(merged) / most)

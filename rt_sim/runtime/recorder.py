@@ -44,7 +44,7 @@ _PACED_BYTES_A_SECOND = 16e6
 
 
 class Recorder:
-    """Declare any further tables, `start`, `pump` after every step, and `close`."""
+    """Declare any further tables, `start`, `pump` after every step, and always `close`."""
 
     def __init__(self, path: str | Path, sim: Simulation, bench: Bench | None = None):
         self.path = Path(path).absolute()
@@ -56,10 +56,12 @@ class Recorder:
         self._paced = bench is not None and bench.paced
         self._tables = tables_of(sim)
         self._waiting: dict[str, list[bytes]] = {path: [] for path in self._tables}
-        self._rows_sent = dict.fromkeys(sim.streams, 0)
+        self._rings = {path: s.ring.view(np.uint8).data for path, s in sim.streams.items()}
+        self._bytes_read = dict.fromkeys(sim.streams, 0)
         self._images_seen: collections.Counter[str] = collections.Counter()
         self._images_kept: collections.Counter[str] = collections.Counter()
-        self._outbox: Outbox | None = None
+        self._started = False
+        self._outbox = Outbox(self.path)
 
     def declare(
         self,
@@ -69,7 +71,7 @@ class Recorder:
         meanings: Mapping[str, str],
     ) -> None:
         """Add a table, before `start`. Its first column is `t`, which must never decrease."""
-        if self._outbox or path in self._tables or (dtype.names or ())[:1] != ("t",):
+        if self._started or path in self._tables or (dtype.names or ())[:1] != ("t",):
             raise ValueError(f"the table {path} must be new, begin with t, and come before start")
         self._tables[path] = TableSpec(dtype, dict(units), dict(meanings))
         self._waiting[path] = []
@@ -81,7 +83,8 @@ class Recorder:
         self._channels = {path: number for number, path in enumerate(header.channels)}
         self._pictures = header.pictures
         self._turns = list(self._tables)
-        self._outbox = Outbox(self.path, header)
+        self._outbox.open(header)
+        self._started = True
         self._pumped_at = time.monotonic()
         self._sweep_whole()
 
@@ -107,7 +110,6 @@ class Recorder:
 
     def image(self, image: Image) -> None:
         """Note an image, and keep its picture if it is one of every `log.images_every`."""
-        assert self._outbox, "start the recorder first"
         index, pictures = image_paths(image.device)
         every, row = self._sim.scenario.log.images_every, -1
         if every and image.pixels is not None and self._images_seen[index] % every == 0:
@@ -122,8 +124,6 @@ class Recorder:
 
     def pump(self) -> None:
         """Hand over the tables whose turn has come. Raises RunError if the log has failed."""
-        outbox = self._outbox
-        assert outbox, "start the recorder first"
         now = time.monotonic()
         frames = self._sim.tick - self._sweep_tick
         progress = max((now - self._sweep_began) / SWEEP_SECONDS, frames / self._sweep_frames)
@@ -134,14 +134,16 @@ class Recorder:
             self._end_sweep(self._sweep_time)
         else:  # So no ring waits more than two and a half sweeps and one batch, which it can hold.
             self._sweep_whole()
-        if outbox.backlog:
-            self._send(outbox, now - self._pumped_at)
+        if self._outbox.backlog:
+            self._send(now - self._pumped_at)
         self._pumped_at = now
 
     def close(self, summary: Mapping[str, Any] | None = None) -> None:
-        """Write all that is left and wait for the file to be whole. Safe to call twice."""
+        """Write all that is left and wait for the file to be whole. Safe to call at any time."""
         outbox = self._outbox
-        if outbox is None or outbox.closed:
+        if not self._started:
+            outbox.abandon()
+        if outbox.closed:
             return
         try:
             self._sweep_whole()
@@ -154,10 +156,11 @@ class Recorder:
     @property
     def pid(self) -> int:
         """The recorder's process."""
-        assert self._outbox, "start the recorder first"
         return self._outbox.child.pid
 
-    def _send(self, outbox: Outbox, seconds: float) -> None:
+    def _send(self, seconds: float) -> None:
+        """Write to the pipe, after so many seconds since the last pump."""
+        outbox = self._outbox
         if not self._paced:
             outbox.drain(leaving=PIPE_BYTES)
             return
@@ -180,7 +183,6 @@ class Recorder:
         self._end_sweep(self._sim.time)
 
     def _end_sweep(self, whole_until: float) -> None:
-        assert self._outbox
         self._outbox.put(CLOCK, TIME.pack(whole_until))
         self._turn = 0
         self._sweep_began = time.monotonic()
@@ -188,13 +190,12 @@ class Recorder:
         self._sweep_time: float = self._sim.time
 
     def _take_turns(self, until: int) -> None:
-        assert self._outbox
         while self._turn < until:
             path = self._turns[self._turn]
             self._turn += 1
             waiting = self._waiting[path]
-            if path in self._rows_sent:
-                self._read_stream(path)
+            if path in self._rings:
+                self._read_ring(path)
             elif path == EVENTS:
                 for event in self._sim.take_events():
                     self.event(event.t, event.source, event.kind, event.text)
@@ -202,17 +203,15 @@ class Recorder:
                 self._outbox.put(self._channels[path], b"".join(waiting))
                 waiting.clear()
 
-    def _read_stream(self, path: str) -> None:
-        stream = self._sim.streams[path]
-        sent, count = self._rows_sent[path], stream.count
-        if count == sent:
-            return
-        ring = stream.ring
-        self._rows_sent[path] = count
-        if count - sent > len(ring):
-            raise RunError(f"{count - sent - len(ring)} rows of {path} came too fast to be logged")
-        first = sent % len(ring)
-        last = first + count - sent
-        self._waiting[path].append(ring[first:last].tobytes())
-        if last > len(ring):
-            self._waiting[path].append(ring[: last - len(ring)].tobytes())
+    def _read_ring(self, path: str) -> None:
+        """As `Stream.read`, in plain bytes: with cold caches, numpy would take most of a pump."""
+        ring, size = self._rings[path], self._tables[path].dtype.itemsize
+        start = self._bytes_read[path]
+        self._bytes_read[path] = end = self._sim.streams[path].count * size
+        if end - start > len(ring):
+            lost = (end - start - len(ring)) // size
+            raise RunError(f"{lost} rows of {path} came too fast to be logged")
+        while start < end:
+            piece = ring[start % len(ring) :][: end - start]
+            self._waiting[path].append(bytes(piece))
+            start += len(piece)

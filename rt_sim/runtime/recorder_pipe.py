@@ -20,7 +20,8 @@ PATIENCE_SECONDS = 60.0
 class Outbox:
     """The recorder's process, the pipe to it, and what has not yet fitted into the pipe."""
 
-    def __init__(self, path: Path, header: Header):
+    def __init__(self, path: Path):
+        """The process starts now, so that it is ready by the time that the header is."""
         self.backlog = 0
         self.closed = False
         self._path = path
@@ -30,12 +31,16 @@ class Outbox:
             fcntl.fcntl(self._pipe, fcntl.F_SETPIPE_SZ, PIPE_BYTES)
         os.set_blocking(self._pipe, False)
         try:
-            self.child = PythonChild(record, path, header, theirs, grace=5.0, pass_fds=[theirs])
+            self.child = PythonChild(record, path, theirs, grace=5.0, pass_fds=[theirs])
         except OSError as error:
             os.close(self._pipe)
             raise RunError(f"cannot start the recorder for {path}: {error.strerror}") from None
         finally:
             os.close(theirs)
+
+    def open(self, header: Header) -> None:
+        with contextlib.suppress(OSError):  # If it has died, its silence is reported next.
+            self.child.connection.send(header)
         self._await_word()
 
     def put(self, channel: int, payload: bytes | memoryview) -> None:
@@ -84,6 +89,10 @@ class Outbox:
         self._await_word()
         self.child.stop(PATIENCE_SECONDS)
 
+    def abandon(self) -> None:
+        self._hang_up()
+        self.child.stop(1.0)
+
     def _await_word(self) -> None:
         """The recorder says None when the file is made and when it is whole, or what failed."""
         try:
@@ -98,8 +107,7 @@ class Outbox:
             self._fail(problem)
 
     def _fail(self, problem: str) -> NoReturn:
-        self._hang_up()
-        self.child.stop(1.0)
+        self.abandon()
         raise RunError(f"cannot write the log {self._path}: {problem}")
 
     def _hang_up(self) -> None:

@@ -4,14 +4,13 @@ The pipe's end of file is the order to close, so a run that is killed leaves a w
 """
 
 import os
-import select
 import signal
 import time
 from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from rt_sim.runtime.log_format import CLOCK, MESSAGE, PIPE_BYTES, TIME, Header
+from rt_sim.runtime.log_format import CLOCK, MESSAGE, PIPE_BYTES, TIME
 
 if TYPE_CHECKING:
     from rt_sim.runtime.log_writer import LogWriter
@@ -21,13 +20,17 @@ COMMIT_BYTES = 16 << 20
 _NAP_SECONDS = 0.01
 
 
-def record(connection: "Connection[Any, Any]", path: Path, header: Header, pipe: int) -> None:
-    """Tell the run None when the file is made and again when it is whole, or else what failed."""
+def record(connection: "Connection[Any, Any]", path: Path, pipe: int) -> None:
+    """Take a Header. Say None when the file is made and when it is whole, or what failed."""
     # A signal to the whole job must not cut off the rows that the run sends as it ends.
     for ending in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
         signal.signal(ending, signal.SIG_IGN)
     from rt_sim.runtime.log_writer import LogWriter  # The run itself has no need of h5py.
 
+    try:
+        header = connection.recv()
+    except (EOFError, OSError):  # The run never started.
+        return
     problem = None
     try:
         writer = LogWriter(path, header)
@@ -50,20 +53,20 @@ def _tell(connection: "Connection[Any, Any]", problem: str | None) -> None:
 
 
 def _receive(pipe: int, writer: "LogWriter") -> None:
-    readable = select.poll()
-    readable.register(pipe, select.POLLIN)
+    # We nap and look again, for to wake a waiting reader costs the run ten times its write.
+    os.set_blocking(pipe, False)
     unread = bytearray()
     committed_at = time.monotonic()
     while True:
-        if readable.poll(COMMIT_SECONDS * 500):
+        try:
             data = os.read(pipe, PIPE_BYTES)
+        except BlockingIOError:
+            time.sleep(_NAP_SECONDS)
+        else:
             if not data:
                 return
             unread += data
             del unread[: _take_messages(unread, writer)]
-            # To wake a reader that waits on the pipe would cost the run more than its write does.
-            if len(data) < 1 << 16:
-                time.sleep(_NAP_SECONDS)
         if time.monotonic() - committed_at > COMMIT_SECONDS or writer.uncommitted > COMMIT_BYTES:
             committed_at = time.monotonic()
             writer.commit()

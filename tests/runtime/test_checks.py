@@ -130,6 +130,11 @@ def test_the_text_is_in_the_limits_own_unit_and_never_rounds_onto_it(logs):
     assert text(at_end=f"{MASS} + 1e-6", below=11.9).startswith("11.900001 kg at 10 s")
 
 
+def test_a_pass_on_part_of_the_window_says_so(logs):
+    check = Check(always="devices.probe.dies.range < 9")
+    assert checks.judge(logs[0], "c", check).text == "true throughout, judged from 1 s to 2 s"
+
+
 @pytest.mark.parametrize(
     ("duration", "passed", "value"), [(None, True, 11.9), ("3 s", None, None), (20, True, 11.8)]
 )
@@ -197,4 +202,5 @@ def test_a_check_on_telemetry_is_refused_once_the_packets_are_known(tmp_path):
     recorder.declare("telemetry/nav", np.dtype([("t", "f8"), ("error", "f4")]), {}, {})
     with pytest.raises(InputError, match=r'did you mean "telemetry\.nav\.error"'):
         recorder.start()
+    recorder.close()
     assert not recorder.path.exists()

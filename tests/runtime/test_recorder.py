@@ -17,7 +17,7 @@ import pytest
 from rt_sim.core.errors import RunError
 from rt_sim.runtime import log_writer, recorder_pipe
 from rt_sim.runtime import recorder as recorder_module
-from rt_sim.runtime.log_header import header_of, lighten, tables_of
+from rt_sim.runtime.log_header import header_of, tables_of
 from rt_sim.runtime.log_reader import Event, Log
 from rt_sim.runtime.recorder import Recorder
 from rt_sim.scenario.schema.bench import Bench
@@ -308,12 +308,8 @@ def test_rows_that_overran_their_ring_are_an_error(started):
         recorder.pump()
 
 
-def test_a_large_shape_is_lightened_and_keeps_its_form():
-    import trimesh
-
-    sphere = trimesh.creation.icosphere(5)
-    radii = np.array([250.0, 140.0, 100.0])
-    vertices, facets = lighten(sphere.vertices * radii + 1000, np.array(sphere.faces), most=3000)
-    assert 2000 < len(facets) <= 3000
-    volume = np.linalg.det(vertices[facets] - 1000).sum() / 6
-    assert volume == pytest.approx(4 / 3 * np.pi * radii.prod(), rel=0.02)
+def test_a_recorder_that_is_never_started_leaves_nothing(tmp_path):
+    recorder = Recorder(tmp_path / "run.h5", Scripted())
+    pid = recorder.pid
+    recorder.close()
+    assert has_ended(pid) and not recorder.path.exists()

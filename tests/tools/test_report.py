@@ -131,15 +131,22 @@ def test_a_blip_of_one_row_in_a_huge_value_survives(page):
     assert line["t"][line["y"].argmax()] == pytest.approx(123.45)
 
 
-def test_like_devices_share_a_chart_and_commands_are_held(page):
+def test_like_devices_share_a_chart_and_commands_show_when_they_were_given(page):
     a, b = page.chart("thrust")["lines"]
-    assert (a["name"], a["t"].tolist(), a["y"].tolist()) == ("a", [1, 2, 600], [1, 0, 0])
-    assert (b["name"], b["t"].tolist(), b["steps"]) == ("b", [7, 600], True)
+    assert (a["name"], a["t"].tolist(), a["y"].tolist()) == ("a", [1, 2], [1, 0])
+    assert (b["name"], b["t"].tolist(), b["y"].tolist()) == ("b", [7], [3])
+
+
+def test_a_column_that_never_changes_is_stated_and_not_plotted(page):
+    assert "velocity stays 0.3, -0.4, 1.2 m/s" in page.text
+    assert "velocity" not in [chart["title"] for chart in page.data["charts"]]
 
 
 def test_timing_is_set_against_the_frames_period(page):
     assert page.chart("frame cost")["limits"] == [2.0]
-    assert page.chart("lateness")["lines"][0]["y"] == pytest.approx([0, 5])
+    assert page.chart("lateness")["lines"][0]["y"] == pytest.approx([5])
+    highest, mean = page.chart("frame cost")["lines"]
+    assert (*highest["y"], *mean["y"]) == pytest.approx((7, 3.6))
 
 
 def test_a_flood_of_events_hides_no_other(page):

@@ -1,6 +1,7 @@
 """The report's plots against time, as data that page.js draws. Any table of the log gets some."""
 
 import dataclasses
+import itertools
 import math
 from collections.abc import Iterator
 from typing import Any
@@ -11,10 +12,11 @@ from rt_sim.runtime.checks import CheckResult, window_of
 from rt_sim.runtime.log_reader import Log, Table
 from rt_sim.runtime.log_series import is_held, series
 from rt_sim.scenario.criteria import criterion_of
-from rt_sim.scenario.expressions import PART_NAMES, compile_expression
+from rt_sim.scenario.expressions import PART_NAMES
 from rt_sim.scenario.schema.checks import Check
 from rt_sim.scenario.terms import Term
-from tools.report.thinning import Curves, Floats
+from rt_sim.scenario.unit_names import measure_of
+from tools.report.thinning import Curves, Floats, highest_and_mean
 
 MOST_PARTS = 36
 """A column with more parts than this is plotted only in part."""
@@ -26,6 +28,8 @@ class Line:
     t: Floats
     y: Floats
     steps: bool = False
+    is_whole: bool = False
+    """Its table has rows from the run's start to its end, near enough."""
 
 
 @dataclasses.dataclass
@@ -39,6 +43,14 @@ class Chart:
     window: tuple[float, float] | None = None
     """Where the limits apply; the plot is scaled to what lies in it."""
     mark: tuple[float, float] | None = None
+    logarithmic: bool = False
+
+    @property
+    def constant(self) -> list[float] | None:
+        """The value of each line, if each has just one from the run's start to its end."""
+        steady = all(len(line.y) == 2 and line.y[0] == line.y[1] for line in self.lines)
+        whole = steady and all(line.is_whole for line in self.lines)
+        return [(bool if self.logical else float)(x.y[0]) for x in self.lines] if whole else None
 
 
 def table_charts(log: Log, tables: list[Table]) -> list[Chart]:
@@ -66,14 +78,13 @@ def _table_lines(log: Log, table: Table) -> Iterator[tuple[str, list[Line]]]:
     for block in table.blocks():
         columns = [block[name].reshape(len(block), -1).T[:MOST_PARTS] for name in parts]
         curves.add(block["t"], np.ascontiguousarray(np.concatenate(columns, dtype=float)))
-    held, first = is_held(table.path), 0
+    # A command is drawn where it was given: held on, a pulse's length would look like a burn.
+    regular = not table.path.startswith(("commands/", "ground/"))
+    whole = table.time_of(len(table) - 1) - table.time_of(0) > 0.98 * log.end_time
+    drawn = (curves.curve(index, regular) for index in itertools.count())
     for name, labels in parts.items():
-        steps = held or kinds[name].base.kind != "f"
-        drawn = (
-            curves.curve(first + i, log.end_time if held else None) for i in range(len(labels))
-        )
-        yield name, [Line(label, *curve, steps) for label, curve in zip(labels, drawn, strict=True)]
-        first += len(labels)
+        steps = not regular or kinds[name].base.kind != "f"
+        yield name, [Line(label, *next(drawn), steps, whole) for label in labels]
 
 
 def _part_names(name: str, shape: tuple[int, ...]) -> list[str]:
@@ -100,48 +111,45 @@ def check_chart(log: Log, check: Check, result: CheckResult) -> Chart | None:
     return chart if len(line.t) else None
 
 
-def timing_charts(log: Log, speed: float | None) -> list[Chart]:
-    period = speed and 1e3 / (log.attributes["rate"] * speed)
-    cost = _rescaled(log, "frame cost", "timing.frame", "ms", 1e3, period)
-    late = _rescaled(log, "lateness", "timing.lateness", "ms", 1e3)
-    overrun = _rescaled(log, "overrun", "timing.overrun", "", 1)
-    return [*cost, *(chart for chart in late + overrun if chart.lines[0].y.any())]
-
-
-def processor_charts(log: Log) -> list[Chart]:
-    return [
-        *_rescaled(log, "load", "processor.load", "%", 100, limit=100),
-        *_rescaled(log, "command delay", "processor.delay", "ms", 1e3),
-        *(
-            chart
-            for column in ("missed", "skipped")
-            for chart in _rescaled(log, column, f"processor.{column}", "", 1)
-            if chart.lines[0].y.any()
-        ),
-    ]
-
-
-def _rescaled(
-    log: Log, title: str, name: str, unit: str, scale: float, limit: float | None = None
-) -> list[Chart]:
-    """A chart of one quantity in a handier unit, or none if the log lacks it."""
-    try:
-        term = compile_expression(name, log.tables)
-    except ValueError:
-        return []
-    table, column = name.split(".")
-    line = _term_line(log, term, title, scale)
-    meaning = log.tables[table].meanings[column]
-    chart = Chart(title, meaning, unit, [line], term.logical, [limit] if limit else [])
-    return [chart] if len(line.t) else []
-
-
 def _term_line(log: Log, term: Term, name: str, scale: float) -> Line:
     curves = Curves(1, log.end_time)
     for t, values in series(log, term, 0.0, math.inf):
         curves.add(t, values[None] * scale)
-    held = all(map(is_held, term.tables))
-    return Line(name, *curves.curve(0, log.end_time if held else None), held or term.logical)
+    if not all(map(is_held, term.tables)):
+        return Line(name, *curves.curve(0), term.logical)
+    t, y = curves.points(0)
+    return Line(name, np.append(t, np.maximum(t[-1:], log.end_time)), np.append(y, y[-1:]), True)
+
+
+def timing_charts(log: Log, speed: float | None) -> list[Chart]:
+    """`speed` is the bench's multiple of the wall clock, or None if it is unpaced."""
+    period = [1e3 / (log.attributes["rate"] * speed)] if speed else []
+    charts = _load_chart(log, "timing", "frame", "frame cost", "ms", period)
+    if speed:
+        charts += _load_chart(log, "timing", "lateness", "lateness", "ms", period)
+    for chart in charts:
+        chart.logarithmic = True
+    return charts
+
+
+def processor_charts(log: Log) -> list[Chart]:
+    return [
+        *_load_chart(log, "processor", "load", "load", "%", [100]),
+        *_load_chart(log, "processor", "delay", "command delay", "ms", []),
+    ]
+
+
+def _load_chart(
+    log: Log, path: str, column: str, title: str, unit: str, limits: list[float]
+) -> list[Chart]:
+    """The highest and the mean in each stretch of the run; no chart if the log lacks the column."""
+    table = log.tables.get(path)
+    if not table or column not in table.units:
+        return []
+    blocks = ((block["t"], block[column] / measure_of(unit).size) for block in table.blocks())
+    t, highest, mean = highest_and_mean(blocks, log.end_time)
+    lines = [Line("highest", t, highest), Line("mean", t, mean)]
+    return [Chart(title, table.meanings[column], unit, lines, limits=limits)]
 
 
 def like_tables(tables: list[Table]) -> list[list[Table]]:

@@ -37,23 +37,32 @@ async function unpack({ outline, block }) {
 // The range of what a chart shows between two times, with its limits.
 function heightRange(chart, [start, end]) {
   if (chart.logical) return [-0.15, 1.15];
-  const values = chart.lines.flatMap(({ t, y, steps }) => y.filter((_, i) =>
-    t[i] <= end && (t[i] >= start || ((steps || y[i] === y[i + 1]) && t[i + 1] > start))));
-  const low = least([...values, ...chart.limits]), high = most([...values, ...chart.limits]);
+  const touches = (t, i) => (t[i + 1] ?? t[i]) > start && (t[i - 1] ?? t[i]) < end || t[i] === start;
+  let values = [...chart.limits, ...chart.lines.flatMap(({ t, y }) => y.filter((_, i) => touches(t, i)))];
+  if (chart.logarithmic) values = values.filter((y) => y > 0).map(Math.log10);
+  const low = least(values), high = most(values);
   if (!(low <= high)) return [-1, 1];
-  const margin = 0.07 * (high - low) || 0.1 * Math.abs(high) || 1;
+  // A range of a few rounding errors would give every tick the same label.
+  const margin = Math.max(0.07 * (high - low), 1e-9 * Math.abs(high)) || 1;
   return [low - margin, high + margin];
 }
 
+// A line, and dots for those of its points that have no neighbour to be joined to.
+function lineTraces({ name, t, y, steps }, index) {
+  const common = { name: label(name), legendgroup: `${index}`, opacity: 0.85, hovertemplate: "%{y:.7~g} at %{x:.3~f} s" };
+  const alone = (_, i) => !isNaN(y[i]) && isNaN(y[i - 1]) && isNaN(y[i + 1]);
+  return [
+    { ...common, x: t, y, mode: "lines", line: { color: colour(index), width: 1.4, shape: steps ? "hv" : "linear" } },
+    { ...common, x: t.filter(alone), y: y.filter(alone), mode: "markers", showlegend: false,
+      marker: { color: colour(index), size: 5 } },
+  ];
+}
+
 function drawChart(element, chart, view) {
-  const traces = chart.lines.map(({ name, t, y, steps }, index) => ({
-    x: t, y, name: label(name), mode: t.length < 30 && !steps || t.length < 2 ? "lines+markers" : "lines",
-    line: { color: colour(index), width: 1.3, shape: steps ? "hv" : "linear", simplify: false },
-    marker: { size: 4 }, hovertemplate: "%{y:.7~g} at %{x:.3~f} s",
-  }));
+  const traces = chart.lines.flatMap(lineTraces);
   if (chart.mark) {
     traces.push({
-      x: [chart.mark[0]], y: [chart.mark[1]], mode: "markers", hoverinfo: "skip", cliponaxis: !!view.zoom,
+      x: [chart.mark[0]], y: [chart.mark[1]], mode: "markers", hoverinfo: "skip", showlegend: false, cliponaxis: !!view.zoom,
       marker: { symbol: "circle-open", size: 10, color: "#1c2430", line: { width: 1.5 } },
     });
   }
@@ -74,13 +83,14 @@ function drawChart(element, chart, view) {
     }]),
   ];
   const truth = chart.logical ? { tickvals: [0, 1], ticktext: ["false", "true"] } : {};
-  const axis = { gridcolor: GRID, zerolinecolor: "#c9cfd9", exponentformat: "e" };
+  const scale = chart.logarithmic ? { type: "log", dtick: 1 } : {};
+  const axis = { ticklabelstandoff: 3, gridcolor: GRID, zerolinecolor: "#c9cfd9", exponentformat: "e", minexponent: 4 };
   return Plotly.react(element, traces, {
     font: FONT, margin: { l: 58, r: 14, t: 8, b: 26 }, shapes, hovermode: "closest",
     showlegend: chart.lines.length > 1,
-    legend: chart.lines.length > 6 ? { itemwidth: 30 } : { orientation: "h", x: 0, y: 1, yanchor: "bottom" },
+    legend: { orientation: "h", x: 0, y: 1, yanchor: "bottom", tracegroupgap: 0 },
     xaxis: { ...axis, range: [...span], ticksuffix: " s", exponentformat: "none", zeroline: false },
-    yaxis: { ...axis, ...truth, range: heightRange(chart, judged), fixedrange: true, automargin: true },
+    yaxis: { ...axis, ...truth, ...scale, range: heightRange(chart, judged), fixedrange: true, automargin: true },
   }, { ...CONFIG, doubleClick: false });
 }
 
@@ -120,6 +130,7 @@ function choose(element, mayUndo) {
 }
 
 const dot = (a, b) => a[0] * b[0] + a[1] * b[1] + a[2] * b[2];
+const cross = (a, b) => [a[1] * b[2] - a[2] * b[1], a[2] * b[0] - a[0] * b[2], a[0] * b[1] - a[1] * b[0]];
 const scaled = (v, length) => v.map((x) => x * length / (Math.hypot(...v) || 1));
 const xyz = ([x, y, z]) => ({ x, y, z });
 
@@ -137,7 +148,7 @@ function meshTrace({ vertices, sun }, facets) {
   const light = scaled(sun ?? [1, 1, 1], 1), fill = scaled([0.3 - light[1], light[0], 1], 1);
   const intensity = facets[0].map((a, f) => {
     const [u, v] = [facets[1][f], facets[2][f]].map((b) => vertices.map((axis) => axis[b] - axis[a]));
-    const normal = scaled([u[1] * v[2] - u[2] * v[1], u[2] * v[0] - u[0] * v[2], u[0] * v[1] - u[1] * v[0]], 1);
+    const normal = scaled(cross(u, v), 1);
     return 0.55 * Math.max(dot(normal, light), 0) + 0.225 * (1 + dot(normal, fill));
   });
   const [i, j, k] = facets;
@@ -152,10 +163,10 @@ function pathTraces({ name, t, position }, index) {
   const common = { type: "scatter3d", name: label(name), legendgroup: name };
   const ends = position.map((axis) => [axis[0], axis.at(-1)]);
   return [
-    { ...common, ...xyz(position), customdata: t, mode: "lines", line: { color: colour(index), width: 5 },
+    { ...common, ...xyz(position), customdata: t, mode: "lines", line: { color: colour(index), width: index ? 4 : 8 },
       hovertemplate: "%{customdata:.2f} s<br>%{x:.6~g}, %{y:.6~g}, %{z:.6~g} m" },
     { ...common, ...xyz(ends), mode: "markers", showlegend: false, hoverinfo: "skip",
-      marker: { color: colour(index), size: [12, 10], symbol: ["circle-open", "circle"], opacity: 1 } },
+      marker: { color: colour(index), size: [7, 11], symbol: ["diamond", "circle"], opacity: 1 } },
   ];
 }
 
@@ -170,21 +181,37 @@ function drawScene(scene, frame, focus) {
   const centre = bounds.map(([low, high]) => (low + high) / 2);
   const axes = ["x", "y", "z"].map((name, k) => [`${name}axis`, {
     title: { text: `${name} (m)` }, range: [centre[k] - sides[k] / 2, centre[k] + sides[k] / 2],
-    gridcolor: GRID, zeroline: false, showbackground: false, showspikes: false, exponentformat: "none",
+    gridcolor: "#d5dae3", zeroline: false, showbackground: false, showspikes: false, exponentformat: "none",
   }]);
-  // Look from above the ground at one vehicle, and at them all from the side of the longest axis.
-  const longest = sides.indexOf(most(sides));
-  const outward = scaled(focus === null ? body?.sun ?? [1, 1, 1] : centre, 1);
-  const eye = focus === null
-    ? outward.map((x, k) => (k === 2 ? 0.6 : (x < 0 ? -1 : 1) * (k === longest ? 0.5 : 1.3)))
-    : outward.map((x, k) => x + [0.35, -0.35, 0.35][k]);
+  const stretch = (focus === null ? 2.5 : 2.1) / Math.hypot(sides[0], sides[1], 1.7 * sides[2]);
+  const names = paths.map(({ name, position }, index) => ({
+    ...xyz(position.map((axis) => axis.at(-1))), text: label(name), font: { color: colour(index), size: 13 },
+    ax: index % 2 ? 45 : -45, ay: -45, arrowcolor: colour(index), arrowwidth: 1, arrowhead: 0, bgcolor: "#ffffffd0",
+  }));
   Plotly.newPlot("scene", [...(body ? [meshTrace(body, scene.shape.facets)] : []), ...paths.flatMap(pathTraces)], {
     font: FONT, margin: { l: 0, r: 0, t: 0, b: 0 }, showlegend: true, legend: { x: 0.01, y: 0.98, font: { size: 13 } },
     scene: {
-      ...Object.fromEntries(axes), aspectmode: "manual", aspectratio: xyz(sides.map((side) => side / most(sides))),
-      camera: { eye: xyz(scaled(eye, 0.45 + Math.hypot(...sides) / most(sides))), center: { x: 0, y: 0, z: -0.05 } },
+      ...Object.fromEntries(axes), aspectmode: "manual", aspectratio: xyz(sides.map((side) => side * stretch)),
+      annotations: names, dragmode: focus === null ? "turntable" : "orbit",
+      camera: focus === null ? wholeView(paths, sides) : closeView(paths[focus].position, centre),
     },
   }, { ...CONFIG, scrollZoom: true, modeBarButtons: [["toImage", "resetCameraLastSave3d"]] });
+}
+
+// Across the longer side of the box, from the side where the lowest vehicle is.
+function wholeView(paths, sides) {
+  const ends = paths.map(({ position }) => position.map((axis) => axis.at(-1)));
+  const [x, y] = ends.reduce((a, b) => (dot(b, b) < dot(a, a) ? b : a)).map((part) => (part < 0 ? -1 : 1));
+  const eye = sides[0] > sides[1] ? [0.3 * x, y, 0.45] : [x, 0.3 * y, 0.45];
+  return { eye: xyz(scaled(eye, 2.1)), center: xyz([0, 0, -0.1]) };
+}
+
+// Across one path and from a little above it, where up is away from the origin.
+function closeView(position, centre) {
+  const up = scaled(dot(centre, centre) ? centre : [0, 0, 1], 1);
+  const across = cross(up, position.map((axis) => axis.at(-1) - axis[0]));
+  const side = scaled(dot(across, across) ? across : cross(up, [0.6, -0.7, 0.3]), 1.8);
+  return { eye: xyz(side.map((x, k) => x + 1.3 * up[k])), up: xyz(up) };
 }
 
 function showScene(scene) {

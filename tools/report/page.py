@@ -14,6 +14,7 @@ import jinja2
 from rt_sim.core.errors import InputError
 from rt_sim.runtime.checks import CheckResult, checks_of, judge
 from rt_sim.runtime.log_reader import Event, Log
+from rt_sim.scenario.schema.checks import Check
 from tools.report import charts
 from tools.report.charts import Chart
 from tools.report.gallery import gallery_of
@@ -127,7 +128,7 @@ def _events(log: Log) -> tuple[list[Event], collections.Counter[str]]:
 
 def _template() -> jinja2.Template:
     environment = jinja2.Environment(autoescape=True, trim_blocks=True, lstrip_blocks=True)
-    environment.filters.update(number=_number, duration=_duration, vector=_vector)
+    environment.filters.update(number=_number, duration=_duration, vector=_vector, when=_when)
     ours = importlib.resources.files(__package__)
     # Only plotly's script is needed, and to import the package would take longer than the report.
     plotly = importlib.util.find_spec("plotly")
@@ -140,14 +141,22 @@ def _template() -> jinja2.Template:
 
 def _number(value: Any, digits: int = 4) -> str:
     if isinstance(value, bool):
-        return "yes" if value else "no"
+        return str(value).lower()
     if isinstance(value, int):
         return f"{value:,}"
     return f"{value:.{digits}g}" if isinstance(value, float) else str(value or "–")
 
 
 def _vector(parts: Any) -> str:
-    return ", ".join(_number(float(part), 6) for part in parts)
+    return ", ".join(_number(part, 6) for part in parts)
+
+
+def _when(check: Check) -> str:
+    if check.mode == "at_end":
+        return "at the end" if check.until is None else f"at {_duration(check.until)}"
+    after = f", after {_duration(check.after)}" if check.after else ""
+    until = "" if check.until is None else f", until {_duration(check.until)}"
+    return f"{check.mode}{after}{until}"
 
 
 def _duration(seconds: Any) -> str:

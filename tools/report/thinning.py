@@ -1,12 +1,13 @@
 """Thins a long series to what a plot can show, and keeps every peak."""
 
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 Floats = NDArray[np.float64]
-BINS = 500
+BINS = 1000
 
 
 def peak_rows(t: Floats, columns: Floats, bin_width: float) -> list[NDArray[np.intp]]:
@@ -37,6 +38,21 @@ def peak_rows(t: Floats, columns: Floats, bin_width: float) -> list[NDArray[np.i
     return kept
 
 
+def highest_and_mean(
+    blocks: Iterable[tuple[Floats, Floats]], duration: float, bins: int = 200
+) -> tuple[Floats, Floats, Floats]:
+    """For each bin of time that has rows: their mean time, highest value and mean value."""
+    counts, times, totals = np.zeros((3, bins))
+    highest = np.full(bins, -np.inf)
+    for t, values in blocks:
+        places = np.clip(t * bins / max(duration, 1e-9), 0, bins - 1).astype(int)
+        for sums, weights in ((counts, None), (times, t), (totals, values)):
+            sums += np.bincount(places, weights, bins)
+        np.fmax.at(highest, places, values)
+    used = counts > 0
+    return times[used] / counts[used], highest[used], totals[used] / counts[used]
+
+
 class Curves:
     """Some columns against time, gathered a block at a time."""
 
@@ -52,16 +68,23 @@ class Curves:
         for pieces, column, rows in zip(self._pieces, columns, kept, strict=True):
             pieces.append(np.stack([t[rows], column[rows]]))
 
-    def curve(self, index: int, held_until: float | None = None) -> tuple[Floats, Floats]:
-        """Times and values. A sampled curve breaks where its rows stop for a while."""
+    def curve(self, index: int, regular: bool = True) -> tuple[Floats, Floats]:
+        """Times and values, with a break wherever the rows stop for a while.
+
+        Rows that come at a `regular` rate are joined however slow that is.
+        """
+        t, y = self.points(index)
+        longest_step = max(3 * self._bin_width, 5 * self._period * regular)
+        gaps = np.flatnonzero(np.diff(t) > longest_step) + 1
+        return _without_repeats(np.insert(t, gaps, t[gaps]), np.insert(y, gaps, np.nan))
+
+    def points(self, index: int) -> tuple[Floats, Floats]:
         t, y = np.concatenate(self._pieces[index], axis=1)
         order = np.argsort(t, kind="stable")
-        t, y = t[order], np.where(np.isfinite(y), y, np.nan)[order]
-        if held_until is None:
-            gaps = np.flatnonzero(np.diff(t) > max(3 * self._bin_width, 5 * self._period)) + 1
-            t, y = np.insert(t, gaps, t[gaps]), np.insert(y, gaps, np.nan)
-        elif len(t) and held_until > t[-1]:
-            t, y = np.append(t, held_until), np.append(y, y[-1])
-        needed = np.ones(len(t), bool)
-        needed[1:-1] = (y[1:-1] != y[:-2]) | (y[1:-1] != y[2:])
-        return t[needed], y[needed]
+        return t[order], np.where(np.isfinite(y), y, np.nan)[order]
+
+
+def _without_repeats(t: Floats, y: Floats) -> tuple[Floats, Floats]:
+    needed = np.ones(len(t), bool)
+    needed[1:-1] = (y[1:-1] != y[:-2]) | (y[1:-1] != y[2:])
+    return t[needed], y[needed]
