@@ -62,7 +62,7 @@ class _Camera:
         self.stream = sim.streams["devices/" + name.replace(".", "/")]
         self.taken = 0
         # A row is the time, then the Output record. Unpacking it costs a frame less than numpy.
-        output = self.device.kind.Output.dtype
+        output: Any = self.device.kind.Output.dtype
         self._rows = struct.Struct(f"d{output.itemsize}s0d")
         self._exposure = struct.Struct(f"{output.fields['exposure'][1]}xd")
         self.orders: collections.deque[_Order] = collections.deque()
@@ -245,8 +245,8 @@ class Imaging:
             self._renderer = None
             raise RunError(
                 f"the renderer {fate} after {_MOST_RESTARTS} restarts (exit status "
-                f"{renderer.close(patience=5.0)}); if OpenGL's driver is at fault, give the cameras "
-                'renderer = "rays"'
+                f"{renderer.close(patience=5.0)}); if OpenGL's driver is at fault, give the "
+                'cameras renderer = "rays"'
             )
         _notices.warning(f"the renderer {fate}, and is being started again")
         for order in self._sent:
