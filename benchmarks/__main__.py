@@ -2,10 +2,13 @@
 
 import argparse
 import contextlib
+import ctypes
 import dataclasses
 import importlib
 import json
+import os
 import sys
+from collections.abc import Iterator
 
 from rich.console import Console
 from rich.table import Table
@@ -15,13 +18,26 @@ from rt_sim.core.errors import NeohilError
 NAMES = ("camera", "gravity", "realtime", "step", "tether")
 
 
+@contextlib.contextmanager
+def _output_to_stderr() -> Iterator[None]:
+    """Keeps standard output for the rows, even from a peer that prints from C."""
+    kept = os.dup(1)
+    os.dup2(2, 1)
+    try:
+        yield
+    finally:
+        sys.stdout.flush()
+        ctypes.CDLL(None).fflush(None)
+        os.dup2(kept, 1)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
     parser.add_argument("name", choices=NAMES)
     parser.add_argument("--json", action="store_true", help="print one JSON object")
     arguments = parser.parse_args()
     try:
-        with contextlib.redirect_stdout(sys.stderr):
+        with _output_to_stderr():
             rows = importlib.import_module(f"benchmarks.{arguments.name}").run()
     except ModuleNotFoundError as error:
         parser.exit(2, f"{error}: run `make peers` to install the benchmarks' peers\n")

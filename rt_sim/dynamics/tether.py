@@ -186,7 +186,7 @@ def _pull(strands: Table[Strand], k: int, more: float) -> None:
 
 @kernel
 def _improve(tethers: Tethers, tether: Tether, line: Line, h: float) -> bool:
-    """One step of Newton's method, by Thomas's algorithm. True once nothing changes."""
+    """One step of Newton's method, by Thomas's algorithm. True when no more are of use."""
     first, last = tether.first_node, tether.first_node + line.segments
     nodes, strands = tethers.nodes, tethers.strands
     upper = carried = 0.0
@@ -222,12 +222,19 @@ def _improve(tethers: Tethers, tether: Tether, line: Line, h: float) -> bool:
             upper = carried = 0.0
         strand.upper, strand.change = upper, carried
 
-    change = largest = most = 0.0
+    change = largest = most = waves = 0.0
     for k in range(last - 1, first - 1, -1):
         change = strands[k].change - strands[k].upper * change
         more = max(change, -strands[k].tension)
         _pull(strands, k, more)
         largest, most = max(largest, abs(more)), max(most, strands[k].tension)
+        strand = strands[k]
+        rest = max(rest_length(tether, line, k - first), _SHORTEST * tether.segment_length)
+        waves = max(
+            waves, strand.tension * (strand.direction @ (strand.give - strand.next_give)) / rest
+        )
+    if waves * h * h > 1.0:
+        return True  # The method diverges at such tension, and `tether_step` refuses the step.
     # Positions round off at this tension, and no pass can do better.
     rounding = 4e-16 * norm(nodes[last].position) * tether.axial_stiffness / tether.segment_length
     return largest <= _TOLERANCE * most + rounding

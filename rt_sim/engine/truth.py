@@ -14,7 +14,7 @@ from rt_sim.maths.linear import cross, norm, transpose
 from rt_sim.maths.rotations import rotation_vector
 
 _AT_REST, _MOVING = 1e-8, 1e-5
-"""Speeds, in m/s and rad/s, below which a vehicle has come to rest and above which it has left it."""
+"""Speeds, in m/s and rad/s, below which a vehicle is at rest, and above which it moves again."""
 _NEW_TOUCH = 1.0
 """The seconds of flight after which a touch is an event."""
 

@@ -5,8 +5,8 @@ import inspect
 from typing import NamedTuple
 
 from rt_sim.core import jobs
-from rt_sim.core.errors import RunError
 from rt_sim.core.direct import compiled_for
+from rt_sim.core.errors import RunError
 from rt_sim.core.records import row_of
 from rt_sim.engine import rows
 from rt_sim.engine.frame import observe, run_frames
@@ -46,6 +46,8 @@ class Simulation:
         self.scenario = scenario
         self._built = built = build(scenario, progress)
         self.model, self.world = built.model, built.model.world
+        self.state = built.state
+        """The one buffer that holds all that outlives a frame."""
         self.total_frames = self.model.settings.last_tick
         self.streams = {
             path: Stream(path, plan, self.model.rows) for path, plan in built.rings.items()
@@ -66,7 +68,7 @@ class Simulation:
         }
         self._events, self._events_taken = self.streams.pop("events"), 0
         self._period = frame_period(scenario)
-        self._tick = memoryview(row_of(self.model.clock)["tick"])
+        self._tick = row_of(self.model.clock)["tick"].data
         self._failure: RunError | None = None
 
         if progress:
@@ -110,7 +112,7 @@ class Simulation:
 
     def digest(self) -> str:
         """Equal for two simulations whose whole states are equal."""
-        return hashlib.sha256(self._built.state.data).hexdigest()
+        return hashlib.sha256(self.state.data).hexdigest()
 
     def take_events(self) -> list[SimEvent]:
         """The events since the last call."""

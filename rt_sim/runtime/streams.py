@@ -31,7 +31,7 @@ class Stream:
             ring.capacity, self.dtype, table, ring.start * table.itemsize
         )
         self._raw = self.ring.view(np.dtype((np.void, size)))
-        self._counts = memoryview(rows.counts.array)
+        self._counts = rows.counts.array.data
 
     @property
     def count(self) -> int:
@@ -54,7 +54,7 @@ def _columns(record: type[Record], prefix: str, start: int) -> list[tuple[str, A
     """A record's fields, with those of a record inside it under dotted names."""
     columns = []
     for name, declared in record.fields.items():
-        dtype, offset = (record.dtype.fields or {})[name][:2]
+        dtype, offset = dict(record.dtype.fields or ())[name][:2]
         if dtype.names is None:
             columns.append((prefix + name, dtype, start + offset, declared))
         else:

@@ -30,13 +30,11 @@ class DeviceView:
         self.period_ticks, self.latency_ns = mount.period, mount.latency_ns
         self.stream = streams.get(f"devices/{self.vehicle}/{self.name}")
         inbox = hardware.words.array[hardware.pool.inbox :].view(np.uint8)
-        self._inbox = memoryview(inbox)[: self.kind.Command.dtype.itemsize]
+        self._inbox = inbox.data[: self.kind.Command.dtype.itemsize]
         self._queue = compiled_for(queue_command, built.model, 0, 0)
         self._staged = self.kind.Command()
         self._columns = {key: row_of(self._staged)[key] for key in self.kind.Command.fields}
-        self._staged_bytes = (
-            memoryview(row_of(self._staged).view(np.uint8)) if self._columns else b""
-        )
+        self._staged_bytes = row_of(self._staged).view(np.uint8).data if self._columns else b""
         self._limits = {
             key: (
                 -np.inf if declared.minimum is None else declared.minimum,
@@ -91,35 +89,35 @@ class VehicleView:
     def __init__(self, model: Model, index: int, name: str, devices: dict[str, DeviceView]):
         self.name, self.devices = name, devices
         self._model, self._index, self._row = model, index, TruthRow()
-        self._tick = memoryview(row_of(model.clock)["tick"])
+        self._tick = row_of(model.clock)["tick"].data
         self._describe = compiled_for(describe_vehicle, model, index, self._row)
         self._described = -1
         row = row_of(self._row)
         self._columns = {key: row[key] for key in TruthRow.fields}
 
-    def _now(self, key: str) -> Any:
+    def _now(self, key: str) -> NDArray[Any]:
         if self._described != self._tick[0]:
             self._describe(self._model, self._index, self._row)
             self._described = self._tick[0]
-        return self._columns[key][0].copy()
+        return np.array(self._columns[key][0])
 
     @property
     def position(self) -> Vector:
-        return self._now("position")  # type: ignore[no-any-return]
+        return self._now("position")
 
     @property
     def velocity(self) -> Vector:
-        return self._now("velocity")  # type: ignore[no-any-return]
+        return self._now("velocity")
 
     @property
     def attitude(self) -> Vector:
         """Body to world, scalar first."""
-        return self._now("attitude")  # type: ignore[no-any-return]
+        return self._now("attitude")
 
     @property
     def angular_velocity(self) -> Vector:
         """In the vehicle's own axes."""
-        return self._now("angular_velocity")  # type: ignore[no-any-return]
+        return self._now("angular_velocity")
 
     @property
     def mass(self) -> float:
@@ -131,7 +129,7 @@ class VehicleView:
 
     @property
     def body_fixed(self) -> BodyFixedView:
-        return BodyFixedView(*self._now("body_fixed"))
+        return BodyFixedView(*(self._now("body_fixed")[key] for key in BodyFixedView._fields))
 
     def summary(self) -> dict[str, Any]:
         keys = ("position", "velocity", "attitude", "angular_velocity", "mass")

@@ -63,11 +63,6 @@ def build(scenario: Scenario, progress: Progress | None = None) -> Built:
     return Built(model, state, layout, rings, plugins)
 
 
-def validate(scenario: Scenario) -> None:
-    """Raise whatever `InputError` a run of this scenario would raise at its start."""
-    build(scenario)
-
-
 def frame_period(scenario: Scenario) -> Fraction:
     """In nanoseconds, exactly."""
     return Fraction(1e9 / scenario.sim.rate).limit_denominator(10_000)

@@ -30,7 +30,7 @@ def time_to_cover(distance: float, speed: float, acceleration: float) -> float:
 def find_pairs(
     world: World, forest: Forest, collisions: Collisions, group: Group, t: float, h: float
 ) -> float:
-    """List the group's pairs for a step of at most h. Gives the step for which the list is whole."""
+    """List the group's pairs for a step of at most h. Gives the step that the list covers."""
     collisions.tally.pairs = 0
     R_AW, turning = transpose(body_rotation(world, t)), spin(world)
     for index in range(group.first_collider, group.last_collider):

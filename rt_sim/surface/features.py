@@ -21,7 +21,7 @@ from rt_sim.surface.colliders import Collisions, Patch
 DEEPEST = 0.5
 """The share of its thickness by which a collider may sink before the run is stopped."""
 _CONE_SLACK = 0.05
-"""By this angle a feature may miss being the deepest, so that a face lying flat rests on several."""
+"""By this angle a feature may miss being the deepest, so that a flat face rests on several."""
 _LEAST_FOLD = 1e-6
 _CORNER, _PEAK, _CROSSING = range(3)
 

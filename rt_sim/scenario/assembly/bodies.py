@@ -85,6 +85,6 @@ def build_groups(
             layout.group_of(vehicle) == index for vehicle, _ in layout.forces
         )
         bodies = forest.bodies.array[group.first : group.last]
-        group.limited = bodies["limited"].any()
-        group.sprung = bodies["stiffness"].any() or bodies["damping"].any()
+        group.limited = bool(bodies["limited"].any())
+        group.sprung = bool(bodies["stiffness"].any() or bodies["damping"].any())
     return groups

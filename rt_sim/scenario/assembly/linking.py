@@ -2,6 +2,7 @@
 
 import functools
 import inspect
+import re
 from collections.abc import Callable
 from typing import Any
 
@@ -126,7 +127,8 @@ class Plugins:
     def _uncompilable(
         self, key: str, function: Callable[..., None], error: Exception
     ) -> InputError:
-        lines = [line.strip() for line in str(error).splitlines() if line.strip()]
+        text = re.sub(r"\x1b\[[\d;]*m", "", str(error))  # numba colours its messages.
+        lines = [line.strip() for line in text.splitlines() if line.strip()]
         reason = next((line for line in lines if not line.startswith("Failed in")), repr(error))
         line = (
             getattr(getattr(error, "loc", None), "line", None) or function.__code__.co_firstlineno

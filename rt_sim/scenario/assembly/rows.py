@@ -18,7 +18,7 @@ _A_ROW_A_FRAME, _SEVERAL_A_FRAME = 1024, 4096
 
 @dataclasses.dataclass(frozen=True)
 class RingPlan:
-    """`table` is the member of `Rows` that holds the ring; in "words" a time precedes the record."""
+    """`table` is the member of `Rows` that holds it. In "words" a time precedes the record."""
 
     index: int
     table: str

@@ -26,7 +26,7 @@ def alone(scenario: Scenario, name: str) -> Scenario:
     kept = [name]
     for host in kept:
         kept += [other for other, v in scenario.vehicles.items() if v.stowed_on == host]
-    inert = {"devices": {}, "forces": {}}
+    inert: dict[str, object] = {"devices": {}, "forces": {}}
     vehicles = {key: scenario.vehicles[key].model_copy(update=inert) for key in kept}
     return scenario.model_copy(update={"vehicles": vehicles, "tethers": {}, "events": {}})
 
