@@ -74,7 +74,12 @@ class PositionEstimate(Navigator):
         meter.count("position_update", outlines > 0)
         if believed:
             self.in_sight, self._misses, self._believed_t = True, 0, image.t
-        else:
+        elif self._should_show(attitude):
             self._misses += 1
             if self._misses >= _MISSES_BEFORE_LOST:
                 self.in_sight = self.fixed = False
+
+    def _should_show(self, attitude: Rotation) -> bool:
+        """An image taken looking elsewhere, in a slew, says nothing against the estimate."""
+        off_axis = attitude(self.camera.axis).angle_to(-self.position)
+        return off_axis < 0.25 * self.camera["field_of_view"]

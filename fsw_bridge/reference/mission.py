@@ -13,6 +13,8 @@ from fsw_bridge.reference.spacecraft import Mode, Spacecraft
 _TELEMETRY_PERIOD = 1.0
 _SETTLING_TIME = 60.0
 """On station, before the payload is let go."""
+_HOP_WINDOW = 60.0
+"""After this a planned hop is dropped, so that software that restarts does not hop again."""
 
 
 def _choice(meaning: str, options: type[enum.IntEnum]) -> Field:
@@ -112,7 +114,8 @@ class Mission:
     def _follow_plan(self, t: float) -> None:
         settings, craft = self._settings, self.spacecraft
         if self.hopper and t >= self._hop_t:
-            self.hopper.hop(settings.hop_speed, settings.hop_elevation, settings.hop_heading)
+            if t < self._hop_t + _HOP_WINDOW:
+                self.hopper.hop(settings.hop_speed, settings.hop_elevation, settings.hop_heading)
             self._hop_t = math.inf
         if self.deployment and self.deployment.target is None and settings.tether_length:
             steady = Mode.STATION if craft and craft.navigator else Mode.HOLD

@@ -118,14 +118,14 @@ class Navigator:
         expected, incidence = hit
         self._predict_covariance()
         H = np.zeros((1, _STATES))
-        H[0, _POSITION], H[0, _TERRAIN] = -beam, 1.0
+        H[0, _POSITION], H[0, _TERRAIN] = -beam, 1.0 / incidence
         # A coarse facet's slope is not the ground's, so it only lowers the trust in the range.
         deviation = math.hypot(
             altimeter["noise"],
             altimeter["relative_noise"] * distance,
             _GROUND_NOISE * self.shape.radius / incidence**2,
         )
-        residual = distance - expected - self._errors[_TERRAIN]
+        residual = distance - expected - self._errors[_TERRAIN] / incidence
         return self._update(t, H, np.array([residual]), np.array([deviation]))
 
     def _gravity(self) -> Vector:

@@ -15,6 +15,8 @@ _RETRY_TIME = 10.0
 _REST_TIME = 60.0
 _STILL_TILT = math.radians(0.5)
 
+_Order = tuple[float, float, float]
+
 
 class Reel(enum.IntEnum):
     STOWED = 0
@@ -81,7 +83,8 @@ class Hopper:
         self.foot, self._mass = foot, mass
         self.state = Leap.RESTING
         self.hops = 0
-        self._order: tuple[float, float, float] | None = None
+        self._order: _Order | None = None
+        self._attempt: _Order | None = None
         self._since = 0.0
         self._up = self._given_before = X
 
@@ -94,8 +97,7 @@ class Hopper:
             return
         touching, up = samples[-1].touching, Vector(samples[-1].up)
         if not touching:
-            if self.state is Leap.PUSHING:
-                self._order, self.hops = None, self.hops + 1
+            self.hops += self.state is Leap.PUSHING
             self.state = Leap.FLYING
         elif self.state is Leap.FLYING or (
             self.state is Leap.SETTLING and up.angle_to(self._up) > _STILL_TILT
@@ -108,6 +110,7 @@ class Hopper:
             self._await_lift_off(step.t, Vector(samples[-1].given))
         elif self._order:
             self._push(step, up, *self._order)
+            self._attempt, self._order = self._order, None
 
     def _push(self, step: Step, up: Vector, speed: float, elevation: float, heading: float) -> None:
         forward = (X if abs(up @ X) < 0.9 else Y).across(up).unit()
@@ -122,7 +125,6 @@ class Hopper:
         if t - self._since < _RETRY_TIME + 2.0 / self.foot.rate:
             return
         if given == self._given_before or not any(given):
-            self.state = Leap.RESTING
+            self.state, self._order = Leap.RESTING, self._order or self._attempt
         else:
-            self.state, self._since = Leap.SETTLING, t
-            self._order, self.hops = None, self.hops + 1
+            self.state, self._since, self.hops = Leap.SETTLING, t, self.hops + 1

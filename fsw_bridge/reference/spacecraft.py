@@ -30,13 +30,13 @@ _STARS_PATIENCE = 5.0
 _BURN_PERIOD, _BURN_SHARE = 1.0, 0.8
 # Shares of the wheels' capacity at which thrusters start and stop unloading them.
 _UNLOAD_START, _UNLOAD_STOP = 0.3, 0.02
-# Shares of the station's range: within the first it has arrived, and past the last it has left.
-_ARRIVED, _DEAD_ZONE, _LEFT = 0.003, 0.005, 0.015
+# Shares of the station's range: where it has arrived, where it drifts, and where it has left.
+_ARRIVED, _DEAD_ZONE, _LEFT = 0.003, 0.002, 0.015
 _ARRIVAL_SPEED = 0.08
 _KNOWN_SPEED = 0.1
 _TRANSFER_BRAKING_TIME, _TRANSFER_TIME_CONSTANT = 150.0, 30.0
 # On station every burn tugs at the tether, so they are few and small.
-_STATION_TIME_CONSTANT, _STATION_SPEED_BAND = 900.0, 0.003
+_STATION_TIME_CONSTANT, _STATION_SPEED_BAND = 600.0, 0.003
 _LEAST_RANGE = 1.2
 """In radii of the body."""
 

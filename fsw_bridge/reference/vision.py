@@ -133,4 +133,4 @@ def _unhidden(flat: Array, depths: Array, wanted: NDArray[np.intp]) -> NDArray[n
     hidden = middles[front, None] < np.repeat(middles[wanted], len(_SAMPLES))
     for edge in range(3):
         hidden &= inward[:, edge] @ points > limits[:, edge, None]
-    return ~hidden.any(axis=0).reshape(-1, len(_SAMPLES))
+    return ~np.reshape(hidden.any(axis=0), (-1, len(_SAMPLES)))

@@ -9,14 +9,15 @@ import math
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from numpy.typing import NDArray
+
+from rt_sim.geometry.clustering import merge_cells
+from rt_sim.geometry.mesh import Mesh, area_vectors, unit_vectors
+from rt_sim.geometry.shape import Shape, mesh_of
 
 if TYPE_CHECKING:
     from rt_sim.environment.world import World
     from rt_sim.runtime.simulation import Simulation
     from rt_sim.scenario.schema.devices import DeviceSpec
-
-Points = NDArray[np.float64]
 
 FORMAT = 1
 _COARSE_VERTICES = 220
@@ -75,13 +76,10 @@ def _device(vehicle: str, spec: DeviceSpec, frame_rate: float) -> dict[str, Any]
 def _body(world: World) -> dict[str, Any]:
     body, shape = world.body, None
     if len(world.shape.facets):
-        corners = np.column_stack([world.shape.facets.array[corner] for corner in "abc"])
-        vertices, facets = coarsen(world.shape.vertices.array, corners)
-        if all((world.shape.facets.array[f"across_{e}"] >= 0).all() for e in ("ab", "bc", "ca")):
-            vertices = _swollen(vertices, facets, _volume(world.shape.vertices.array, corners))
+        coarse = _coarsen(world.shape)
         # Five figures of the body's size are ample, and keep the sheet short on a serial line.
-        decimals = 4 - math.floor(math.log10(body.radius))
-        shape = {"vertices": vertices.round(decimals).tolist(), "facets": facets.tolist()}
+        vertices = coarse.vertices.round(4 - math.floor(math.log10(body.radius)))
+        shape = {"vertices": vertices.tolist(), "facets": coarse.facets.tolist()}
     return {
         "gm": body.gm,
         "pole": list(body.pole),
@@ -91,39 +89,20 @@ def _body(world: World) -> dict[str, Any]:
     }
 
 
-def coarsen(vertices: Points, facets: NDArray[Any]) -> tuple[Points, NDArray[np.int64]]:
-    """A few hundred facets, by merging the vertices in each cell of a grid.
-
-    This is Rossignac and Borrel's vertex clustering (1993). It keeps hollows and opens no hole.
-    """
-    area = np.linalg.norm(_area_vectors(vertices, facets), axis=1).sum()
+def _coarsen(shape: Shape) -> Mesh:
+    """A few hundred facets. Merging cuts every corner, so a solid is swollen back to its volume."""
+    true = mesh_of(shape)
     # A surface crosses about 1.5 cells for each cell's face of its area.
-    cell = math.sqrt(1.5 * area / _COARSE_VERTICES)
-    cells = ((vertices - vertices.min(axis=0)) / cell).astype(np.int64)
-    keys = np.ravel_multi_index(tuple(cells.T), tuple(cells.max(axis=0) + 1))
-    _, cluster, counts = np.unique(keys, return_inverse=True, return_counts=True)
-    means = np.column_stack([np.bincount(cluster, part) / counts for part in vertices.T])
-    merged = cluster[facets]
-    return means, merged[(merged != np.roll(merged, 1, axis=1)).all(axis=1)]
+    cell = math.sqrt(1.5 * true.area / _COARSE_VERTICES)
+    coarse = Mesh(*merge_cells(true.vertices, true.facets, cell))
+    if any((shape.facets.array[f"across_{edge}"] < 0).any() for edge in ("ab", "bc", "ca")):
+        return coarse
+    # The gradient of the volume with respect to a vertex is a third of its facets' area vectors.
+    gradients = np.zeros_like(coarse.vertices)
+    np.add.at(gradients, coarse.facets, area_vectors(coarse.vertices[coarse.facets])[:, None] / 3)
+    rise = (_volume(true) - _volume(coarse)) / (np.linalg.norm(gradients, axis=1).sum() or math.inf)
+    return Mesh(coarse.vertices + rise * unit_vectors(gradients), coarse.facets)
 
 
-def _swollen(vertices: Points, facets: NDArray[Any], volume: float) -> Points:
-    """Merging cuts every corner; this moves the surface out evenly to enclose the true volume."""
-    areas = _area_vectors(vertices, facets)
-    normals = np.zeros_like(vertices)
-    np.add.at(normals, facets, areas[:, None])
-    lengths = np.linalg.norm(normals, axis=1, keepdims=True)
-    if not lengths.any():
-        return vertices
-    # The gradient of the volume with respect to a vertex is a third of its summed area vectors.
-    rise = (volume - _volume(vertices, facets)) / (lengths.sum() / 3.0)
-    return vertices + rise * np.divide(normals, lengths, out=normals, where=lengths > 0.0)
-
-
-def _area_vectors(vertices: Points, facets: NDArray[Any]) -> Points:
-    a, b, c = (vertices[facets[:, corner]] for corner in range(3))
-    return 0.5 * np.cross(b - a, c - a)
-
-
-def _volume(vertices: Points, facets: NDArray[Any]) -> float:
-    return float((_area_vectors(vertices, facets) * vertices[facets[:, 0]]).sum() / 3.0)
+def _volume(mesh: Mesh) -> float:
+    return sum(float((area_vectors(c) * c[:, 0]).sum()) for c in mesh.corners()) / 3.0
