@@ -82,6 +82,8 @@ class Device:
     """The device names a `tether`, whose near end is at the site."""
     jobs: ClassVar[tuple[Callable[..., Any], ...]] = ()
     """The jobs that its functions call, to be linked before the clock starts."""
+    default_rate: ClassVar[float | None] = None
+    """In Hz, for a device too costly to sample at every frame when no `rate` is given."""
     unpublished: ClassVar[tuple[str, ...]] = ()
     """Parameters that are this unit's own errors or first state, which no data sheet has."""
     imager: ClassVar[Callable[..., Any] | None] = None

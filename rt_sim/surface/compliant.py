@@ -24,6 +24,8 @@ MOST_CONTACTS = 128
 """The points at which one collider may touch at once."""
 _BY_SPEED, _BY_ACCELERATION = 0.04, 0.008
 """The shares of its peak by which speed and acceleration may change a depth in one step."""
+_MOST_RETURNED = 0.999
+"""Of the work. Stepping through an impact errs by 1e-4 of it, which must never be a gain."""
 
 
 def stiffness_for(mass: float, thickness: float) -> float:
@@ -102,7 +104,7 @@ def add_contacts(
             row.body, row.other, row.arm = collider.body, NO_BODY, pair.arm
             row.direction, row.couple = direction, cross(pair.lever, direction)
             row.excess = direction @ (velocity + rate * h)
-            row.low, row.high = collider.restitution**2 * loading, loading
+            row.low, row.high = min(collider.restitution**2, _MOST_RETURNED) * loading, loading
             row.friction, row.effort, row.applied = collider.friction, direction @ guess, 0.0
     return count
 

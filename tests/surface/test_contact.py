@@ -57,6 +57,7 @@ def test_restitution_is_that_asked_for(tmp_path, body, height, speed, restitutio
     assert local(sim.vehicles["a"].velocity) / speed == pytest.approx(
         [0, 0, restitution], abs=0.005
     )
+    assert totals(sim)["kinetic"] < body["mass"] * speed**2 / 2
 
 
 def test_the_colliders_coefficients_multiply_the_surfaces(tmp_path):

@@ -188,7 +188,7 @@ def _all_devices(vehicles: dict[str, Vehicle]) -> dict[str, DeviceSpec]:
 def _at_a_dividing_rate(device: DeviceSpec, sim: Sim) -> DeviceSpec:
     if device.rate is not None:
         return device.model_copy(update={"rate": sim.dividing(device.rate)})
-    if usual := getattr(device.kind, "default_rate", None):
+    if usual := device.kind.default_rate:
         return device.model_copy(update={"rate": sim.nearest_dividing(usual)})
     return device
 
