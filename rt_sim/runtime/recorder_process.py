@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from rt_sim.runtime.log_writer import LogWriter
 
 COMMIT_SECONDS = 0.25
-COMMIT_BYTES = 16 << 20
+COMMIT_BYTES = 2 << 20
 _NAP_SECONDS = 0.01
 
 

@@ -27,6 +27,9 @@ from rt_sim.scenario.units import shown, to_si
 
 _LONGEST = 2000
 _DEEPEST = 60
+_TYPOGRAPHY = str.maketrans(
+    {"‘": "'", "’": "'", "“": '"', "”": '"', "−": "-", "–": "-", "×": "*", "≤": "<=", "≥": ">="}
+)
 _ARITHMETIC: dict[type, Callable[[Term, Term], Term]] = {
     ast.Add: terms.add,
     ast.Sub: terms.subtract,
@@ -73,7 +76,7 @@ def parse(text: str) -> ast.expr:
         raise ValueError(f"an expression has at most {_LONGEST} characters")
     try:
         with warnings.catch_warnings(action="ignore"):
-            tree = ast.parse(" ".join(text.split()), mode="eval").body
+            tree = ast.parse(" ".join(text.translate(_TYPOGRAPHY).split()), mode="eval").body
     except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
         has_unit = re.search(r"(?<![\w.'\"])[\d.]+ ?(?!and|or)[a-zµ°%]", text)
         cure = "; a number with a unit goes in quotes, as '2 km'" if has_unit else ""

@@ -6,6 +6,7 @@ from scipy.spatial.transform import Rotation
 
 from rt_sim.runtime.log_format import table_of
 from rt_sim.scenario.expressions import compile_expression, parse
+from rt_sim.scenario.terms import FUNCTIONS
 from rt_sim.scenario.unit_names import measure_of
 
 TABLE = table_of(
@@ -76,6 +77,7 @@ def values_of(text, rows=ROWS):
         ("truth['my-probe'].body_fixed.p.y", ROWS["body_fixed.p"][:, 1], "m"),
         ("$lag", 2.5e-6 + 0 * T, "s"),
         ("-$count\n  - $count", -6 + 0 * T, ""),
+        ("−2 × $p.x ≤ ‘50 cm’", -2 * P[:, 0] <= 0.5, ""),
         ("$gain", 0 * T, ""),
     ],
 )
@@ -158,3 +160,30 @@ def test_a_mistake_is_explained(text, message):
 def test_other_python_is_refused_at_load(text):
     with pytest.raises(ValueError):
         parse(text)
+
+
+def random_expression(random, depth):
+    leaves = ["$p", "$v", "$q", "$matrix", "$mass", "$valid", "t", "2", "0", "'3 m'", "[1, 0, 2]"]
+    forms = ["({} + {})", "({} * {})", "({} / {})", "({} < {})", "({} or {})", "{}[1]", "{}[:2]"]
+    forms += ["({} ** 2)", "(-{})", "[{}, {}]", "where($valid, {}, {})", "[1, 0, 2, 3]"]
+    forms += [f"{name}({parts})" for name in FUNCTIONS for parts in ("{}", "{}, {}")]
+    if depth == 0 or random.random() < 0.3:
+        return random.choice(leaves)
+    return random.choice(forms).format(*(random_expression(random, depth - 1) for _ in range(2)))
+
+
+def test_any_expression_is_refused_or_gives_its_stated_shape_and_the_same_row_by_row():
+    random, accepted = np.random.default_rng(4), 0
+    for _ in range(3000):
+        text = random_expression(random, 3)
+        try:
+            shape = term_of(text).shape
+        except ValueError:
+            continue
+        if "initial" not in text:
+            # Three rows, so that a row taken for a part of a vector would not raise.
+            together = np.broadcast_to(values_of(text, ROWS[:3]), (3, *shape))
+            apart = np.concatenate([values_of(text, ROWS[n : n + 1]) for n in range(3)])
+            np.testing.assert_allclose(together, apart, rtol=1e-9, err_msg=text, strict=True)
+            accepted += 1
+    assert accepted > 1000

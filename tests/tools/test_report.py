@@ -7,9 +7,11 @@ import zlib
 import numpy as np
 import PIL.Image
 import pytest
+from scipy.spatial.transform import Rotation
 
 from rt_sim.runtime.recorder import Recorder
 from rt_sim.scenario.schema.bench import Bench
+from rt_sim.scenario.world import build_world
 from tests.runtime.scripted import START, VELOCITY, Scripted, Stream, fly, image, record
 from tools.cli.main import execute
 from tools.report import write_report
@@ -160,6 +162,21 @@ def test_pictures_span_the_run_on_one_scale(page):
     first, *_, last = (np.array(PIL.Image.open(io.BytesIO(file))) for file in files)
     assert last.shape == (384, 512)
     assert (first.mean(), last.mean()) == pytest.approx((0, 255 * 3900 / 4095), abs=1)
+
+
+def test_a_made_shape_is_called_so_and_is_drawn_as_it_stood_at_the_end(tmp_path):
+    body = {"spin_period": 70, "pole": [1, -2, 2], "prime_meridian": 0.4, "gravity": "none"}
+    sim = Scripted(central_body=body)
+    sim.world = build_world(sim.scenario)
+    write_report(record(sim, tmp_path / "run.h5"), tmp_path / "report.html")
+    page = Page(tmp_path / "report.html")
+    assert "The asteroid is a made shape" in page.text
+    scene, shape = page.data["scene"], sim.world.shape
+    np.testing.assert_allclose(np.transpose(scene["shape"]["vertices"]), shape.vertices.array, 1e-6)
+    np.testing.assert_array_equal(scene["shape"]["facets"][1], shape.facets.array["b"])
+    first = Rotation.from_quat(sim.world.body.initial_attitude, scalar_first=True)
+    turn = Rotation.from_rotvec(np.array([1, -2, 2]) / 3 * 2 * np.pi * 10 / 70)
+    np.testing.assert_allclose(scene["rotation"], (turn * first).as_matrix(), atol=1e-12)
 
 
 @pytest.mark.parametrize("seed", range(3))

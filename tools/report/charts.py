@@ -16,8 +16,9 @@ from rt_sim.scenario.expressions import PART_NAMES
 from rt_sim.scenario.schema.checks import Check
 from rt_sim.scenario.terms import Term
 from rt_sim.scenario.unit_names import measure_of
-from tools.report.thinning import Curves, Floats, highest_and_mean
+from tools.report.thinning import BINS, Curves, Floats, highest_and_mean
 
+FINELY_DRAWN_COLUMNS = 500
 MOST_PARTS = 36
 """A column with more parts than this is plotted only in part."""
 
@@ -74,7 +75,7 @@ def _table_lines(log: Log, table: Table) -> Iterator[tuple[str, list[Line]]]:
     parts = {n: _part_names(n, k.shape) for n, k in kinds.items() if k.base.kind in "biuf"}
     if not parts or not len(table):
         return
-    curves = Curves(sum(map(len, parts.values())), log.end_time)
+    curves = Curves(sum(map(len, parts.values())), log.end_time, _bins(log))
     for block in table.blocks():
         columns = [block[name].reshape(len(block), -1).T[:MOST_PARTS] for name in parts]
         curves.add(block["t"], np.ascontiguousarray(np.concatenate(columns, dtype=float)))
@@ -85,6 +86,12 @@ def _table_lines(log: Log, table: Table) -> Iterator[tuple[str, list[Line]]]:
     for name, labels in parts.items():
         steps = not regular or kinds[name].base.kind != "f"
         yield name, [Line(label, *next(drawn), steps, whole) for label in labels]
+
+
+def _bins(log: Log) -> int:
+    """Fewer for a log of very many columns, such as a long chain's, so the page stays small."""
+    columns = sum(table.dtype.itemsize // 8 for table in log.tables.values())
+    return max(min(BINS, BINS * FINELY_DRAWN_COLUMNS // columns), BINS // 10)
 
 
 def _part_names(name: str, shape: tuple[int, ...]) -> list[str]:

@@ -224,6 +224,12 @@ function showScene(scene) {
     }
     choose(document.getElementById(id).firstChild, false);
   }
+  // The wheel scrolls the page past the view, unless the view has been clicked.
+  const element = document.getElementById("scene");
+  let clicked = false;
+  element.onpointerdown = () => { clicked = true; };
+  element.onpointerleave = () => { clicked = false; };
+  element.addEventListener("wheel", (event) => clicked || event.stopPropagation(), true);
   const frames = Object.keys(scene.frames).map((key) => [key === "body" ? "Body-fixed frame" : "World frame", key]);
   offer("frames", frames, (value) => { frame = value; });
   offer("views", [["Everything", null], ...scene.frames[frame].map(({ name }, i) => [name, i])], (value) => { focus = value; });

@@ -56,8 +56,8 @@ def highest_and_mean(
 class Curves:
     """Some columns against time, gathered a block at a time."""
 
-    def __init__(self, count: int, duration: float):
-        self._bin_width = max(duration, 1e-9) / BINS
+    def __init__(self, count: int, duration: float, bins: int = BINS):
+        self._bin_width = max(duration, 1e-9) / bins
         self._pieces: list[list[Any]] = [[np.empty((2, 0))] for _ in range(count)]
         self._period = 0.0
 
