@@ -46,18 +46,23 @@ class ImageSender:
         """Whether that session, or with None any, has said hello on this channel."""
         deadline = time.monotonic() + timeout
         while True:
-            packets = self._transport.receive(0.0)
-            for packet in filter(None, map(self._decoder.decode, packets)):
-                if packet[0] == HELLO.identity and len(packet[3]) == HELLO.struct.size:
-                    caller = HELLO.struct.unpack(packet[3])[1]
-                    if session in (None, caller):
-                        self.drop_unsent()
-                        self._transport.adopt_sender()
-                        self._session = caller
+            # A hello can lie behind the empty message with which a ZeroMQ client announces itself.
+            for _ in range(2):
+                self._hear_hello(session)
             served = self._session is not None and session in (None, self._session)
-            if time.monotonic() >= deadline or (served and not packets):
+            if served or time.monotonic() >= deadline:
                 return served
             time.sleep(0.002)
+
+    def _hear_hello(self, session: int | None) -> None:
+        packets = map(self._decoder.decode, self._transport.receive(0.0))
+        for identity, _, _, payload in filter(None, packets):
+            if identity == HELLO.identity and len(payload) == HELLO.struct.size:
+                caller = HELLO.struct.unpack(payload)[1]
+                if session in (None, caller):
+                    self.drop_unsent()
+                    self._transport.adopt_sender()
+                    self._session = caller
 
     def queue(self, layout: Layout, t_ns: int, exposure: float, pixels: "NDArray[Any]") -> int:
         """The image's number, or 0 if the channel is too far behind to take it."""

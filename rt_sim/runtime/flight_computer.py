@@ -95,7 +95,7 @@ class FlightComputer:
         finish = last_effect = at = self.processor.run(arrival_ns, answer.cycles)
         if line:  # The processor cannot go on until the line will take its answer.
             self.processor.busy_until = max(finish, line.busy_until)
-        commands = {}
+        commands: dict[Layout, tuple[int, Layout, bytes]] = {}
         for layout, payload in answer.packets:
             if line:
                 at = line.carry(finish, len(payload) + OVERHEAD)

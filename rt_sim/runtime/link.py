@@ -101,6 +101,8 @@ class Link:
         self._host.declared = declared = self._host.declared or Dictionary()
         self._ground += link_packets.ground_commands(self._sim.scenario, declared)
         self._computer.declare_tables(declared)
+        if self._images:
+            self._reaches(self._images, _WAIT_FOR_IMAGE_CHANNEL)
         self._flying = True
         self._events.note("link", "joined", "the flight software joined")
 
@@ -209,21 +211,22 @@ class Link:
             raise RunError(f"the link was lost at {self._sim.time:g} s: {error}") from None
 
     def _send_images(self, sender: ImageSender, images: list[Image]) -> None:
-        session = self._host.session if self._terms.handshake else None
         for image in images:
-            if image.pixels is None:
-                continue
             patience = self._image_patience if self._in_lockstep else 0.0
-            if self._host.ready and sender.serves(session, patience):
+            if image.pixels is not None and self._host.ready and self._reaches(sender, patience):
                 layout = self._dictionary.find("image", image.device)
                 number = sender.queue(layout, image.t_ns, image.exposure, image.pixels)
                 self._newest_image = number or self._newest_image
-            elif self._host.ready:
-                self._image_patience = 0.0
-                text = "the flight software is not on the image channel, so it gets no images"
-                self._events.note("link", "no image channel", text, notice=True)
-        # The flight software reads images only when a step names one, so lockstep cannot wait here.
+        # What the channel will not take yet is sent while lockstep waits for the answer.
         sender.send(math.inf if self._in_lockstep else self._image_time)
+
+    def _reaches(self, sender: ImageSender, patience: float) -> bool:
+        if sender.serves(self._host.session if self._terms.handshake else None, patience):
+            return True
+        self._image_patience = 0.0
+        text = "the flight software is not on the image channel, so it gets no images"
+        self._events.note("link", "no image channel", text, notice=True)
+        return False
 
     def _call_the_roll(self) -> None:
         if not self._terms.handshake:

@@ -82,6 +82,7 @@ class _Run:
         stack.callback(imaging.close)
         imaging.start()
         self._recorder = recorder = Recorder(folder.log, sim, bench)
+        stack.callback(recorder.close)
         self._link = None
         if wiring:
             self._link = link = Link(sim, bench, wiring, recorder, events, self._idle)

@@ -27,12 +27,13 @@ def fsw(
     from fsw_bridge.errors import AddressError, LinkError
     from fsw_bridge.protocol import DICTIONARY_VARIABLE
     from fsw_bridge.reference.main import main
+    from fsw_bridge.reference.settings import SettingsError
 
     if dictionary:
         os.environ[DICTIONARY_VARIABLE] = str(dictionary)
     try:
         main(address)
-    except AddressError as error:
+    except (AddressError, SettingsError) as error:
         raise InputError(str(error)) from None
     except LinkError as error:
         raise RunError(str(error)) from None
