@@ -10,9 +10,9 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from rt_sim.geometry.clustering import merge_cells
+from rt_sim.geometry.clustering import lighten
 from rt_sim.geometry.mesh import Mesh, area_vectors, unit_vectors
-from rt_sim.geometry.shape import Shape, mesh_of
+from rt_sim.geometry.shape import mesh_of
 
 if TYPE_CHECKING:
     from rt_sim.environment.world import World
@@ -20,7 +20,8 @@ if TYPE_CHECKING:
     from rt_sim.scenario.schema.devices import DeviceSpec
 
 FORMAT = 1
-_COARSE_VERTICES = 220
+_MOST_FACETS = 640
+_FIT_POINTS, _FIT_PASSES = 4000, 5
 
 
 def data_sheet(sim: Simulation) -> dict[str, Any]:
@@ -76,7 +77,7 @@ def _device(vehicle: str, spec: DeviceSpec, frame_rate: float) -> dict[str, Any]
 def _body(world: World) -> dict[str, Any]:
     body, shape = world.body, None
     if len(world.shape.facets):
-        coarse = _coarsen(world.shape)
+        coarse = _coarsen(mesh_of(world.shape))
         # Five figures of the body's size are ample, and keep the sheet short on a serial line.
         vertices = coarse.vertices.round(4 - math.floor(math.log10(body.radius)))
         shape = {"vertices": vertices.tolist(), "facets": coarse.facets.tolist()}
@@ -89,20 +90,24 @@ def _body(world: World) -> dict[str, Any]:
     }
 
 
-def _coarsen(shape: Shape) -> Mesh:
-    """A few hundred facets. Merging cuts every corner, so a solid is swollen back to its volume."""
-    true = mesh_of(shape)
-    # A surface crosses about 1.5 cells for each cell's face of its area.
-    cell = math.sqrt(1.5 * true.area / _COARSE_VERTICES)
-    coarse = Mesh(*merge_cells(true.vertices, true.facets, cell))
-    if any((shape.facets.array[f"across_{edge}"] < 0).any() for edge in ("ab", "bc", "ca")):
-        return coarse
-    # The gradient of the volume with respect to a vertex is a third of its facets' area vectors.
-    gradients = np.zeros_like(coarse.vertices)
-    np.add.at(gradients, coarse.facets, area_vectors(coarse.vertices[coarse.facets])[:, None] / 3)
-    rise = (_volume(true) - _volume(coarse)) / (np.linalg.norm(gradients, axis=1).sum() or math.inf)
-    return Mesh(coarse.vertices + rise * unit_vectors(gradients), coarse.facets)
+def _coarsen(true: Mesh) -> Mesh:
+    """A few hundred facets that lie, on average, at the height of the ground around each.
 
-
-def _volume(mesh: Mesh) -> float:
-    return sum(float((area_vectors(c) * c[:, 0]).sum()) for c in mesh.corners()) / 3.0
+    Merging vertices cuts every corner, which would bias each range and each outline the same way.
+    """
+    if len(true.facets) <= _MOST_FACETS:
+        return true
+    coarse = Mesh(*lighten(true.vertices, true.facets, _MOST_FACETS))
+    areas = np.concatenate([np.linalg.norm(area_vectors(c), axis=1) for c in true.corners()])
+    evenly = (np.arange(_FIT_POINTS) + 0.5) * areas.sum() / _FIT_POINTS
+    ground = true.vertices[true.facets[np.searchsorted(areas.cumsum(), evenly)]].mean(axis=1)
+    for _ in range(_FIT_PASSES):
+        corners = coarse.vertices[coarse.facets]
+        centres, normals = corners.mean(axis=1), unit_vectors(area_vectors(corners))
+        nearest = (ground @ centres.T - 0.5 * (centres**2).sum(axis=1)).argmax(axis=1)
+        heights = ((ground - centres[nearest]) * normals[nearest]).sum(axis=1, keepdims=True)
+        moves, counts = np.zeros_like(coarse.vertices), np.ones((len(coarse.vertices), 1))
+        np.add.at(moves, coarse.facets[nearest], (heights * normals[nearest])[:, None])
+        np.add.at(counts, coarse.facets[nearest], 1.0)
+        coarse = Mesh(coarse.vertices + moves / counts, coarse.facets)
+    return coarse
