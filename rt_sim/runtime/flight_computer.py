@@ -72,7 +72,8 @@ class FlightComputer:
             ]
             table = table_of(("t", "f8", "s", "The time of the step"), *columns)
             path = f"{layout.role}/{layout.name}"
-            self._recorder.declare(path, table.dtype, table.units, table.meanings)
+            choices = {name: f.choices for name, f in layout.fields.items() if f.choices}
+            self._recorder.declare(path, table.dtype, table.units, table.meanings, choices)
             self._rows[layout] = native_struct(table.dtype)
 
     def log_packet(self, layout: Layout, t_ns: int, payload: bytes) -> None:

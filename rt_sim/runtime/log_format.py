@@ -2,7 +2,7 @@
 
 import dataclasses
 import struct
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -29,6 +29,8 @@ class TableSpec:
     dtype: np.dtype[Any]
     units: Mapping[str, str]
     meanings: Mapping[str, str]
+    choices: Mapping[str, Sequence[str]] = dataclasses.field(default_factory=dict)
+    """For a column such as a mode, the words that 0, 1, 2, ... stand for."""
 
 
 def table_of(*columns: tuple[str, Any, str, str]) -> TableSpec:

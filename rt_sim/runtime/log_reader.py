@@ -51,6 +51,7 @@ class Table:
         self.dtype: np.dtype[Any] = dataset.dtype
         self.units: dict[str, str] = json.loads(dataset.attrs["units"])
         self.meanings: dict[str, str] = json.loads(dataset.attrs["meanings"])
+        self.choices: dict[str, list[str]] = json.loads(dataset.attrs.get("choices", "{}"))
         self._dataset = dataset
         self._rows = min(rows, len(dataset))
 

@@ -56,6 +56,8 @@ class LogWriter:
             for key, words in (("units", table.units), ("meanings", table.meanings)):
                 by_column = {column: words.get(column, "") for column in table.dtype.names or ()}
                 file[name].attrs[key] = json.dumps(by_column)
+            if table.choices:
+                file[name].attrs["choices"] = json.dumps(table.choices)
         self._channels += [_Pictures(file, *picture) for picture in header.pictures.items()]
         self._channels.append(_Rows(file, SUMMARY, np.dtype("u1")))
 

@@ -9,7 +9,7 @@ from __future__ import annotations
 import collections
 import json
 import time
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -69,11 +69,12 @@ class Recorder:
         dtype: np.dtype[Any],
         units: Mapping[str, str],
         meanings: Mapping[str, str],
+        choices: Mapping[str, Sequence[str]] | None = None,
     ) -> None:
         """Add a table, before `start`. Its first column is `t`, which must never decrease."""
         if self._started or path in self._tables or (dtype.names or ())[:1] != ("t",):
             raise ValueError(f"the table {path} must be new, begin with t, and come before start")
-        self._tables[path] = TableSpec(dtype, dict(units), dict(meanings))
+        self._tables[path] = TableSpec(dtype, dict(units), dict(meanings), dict(choices or {}))
         self._waiting[path] = []
 
     def start(self) -> None:

@@ -82,6 +82,10 @@ def page(tmp_path_factory):
     for path, rows in (("timing", timing), ("processor", load), ("telemetry/<i>", load)):
         recorder.declare(path, rows.dtype, {"frame": "s", "lateness": "s"}, {"load": MARKUP})
         recorder.append(path, rows)
+    modes = np.array([(0, 0, 1), (599, 1, 1)], [("t", "f8"), ("mode", "u1"), ("side", "u1")])
+    words = {"mode": ("idle", "hold"), "side": ("near", "far side")}
+    recorder.declare("telemetry/status", modes.dtype, {}, {}, words)
+    recorder.append("telemetry/status", modes)
     recorder.start()
     for n in range(300):
         recorder.event(n, "link", "flood", "again")
@@ -142,6 +146,12 @@ def test_like_devices_share_a_chart_and_commands_show_when_they_were_given(page)
 def test_a_column_that_never_changes_is_stated_and_not_plotted(page):
     assert "velocity stays 0.3, -0.4, 1.2 m/s" in page.text
     assert "velocity" not in [chart["title"] for chart in page.data["charts"]]
+
+
+def test_a_mode_is_shown_by_its_name(page):
+    assert page.chart("mode")["words"] == ["idle", "hold"]
+    assert page.chart("touching")["words"] == ["false", "true"]
+    assert "side stays far side" in page.text
 
 
 def test_timing_is_set_against_the_frames_period(page):

@@ -18,6 +18,7 @@ from rt_sim.scenario.terms import Term
 from rt_sim.scenario.unit_names import measure_of
 from tools.report.thinning import BINS, Curves, Floats, highest_and_mean
 
+_TRUTH = ["false", "true"]
 FINELY_DRAWN_COLUMNS = 500
 MOST_PARTS = 36
 """A column with more parts than this is plotted only in part."""
@@ -39,7 +40,8 @@ class Chart:
     meaning: str
     unit: str
     lines: list[Line]
-    logical: bool = False
+    words: list[str] = dataclasses.field(default_factory=list)
+    """What the values 0, 1, 2, ... stand for, if they are not numbers."""
     limits: list[float] = dataclasses.field(default_factory=list)
     window: tuple[float, float] | None = None
     """Where the limits apply; the plot is scaled to what lies in it."""
@@ -47,11 +49,14 @@ class Chart:
     logarithmic: bool = False
 
     @property
-    def constant(self) -> list[float] | None:
+    def constant(self) -> list[float | str] | None:
         """The value of each line, if each has just one from the run's start to its end."""
         steady = all(len(line.y) == 2 and line.y[0] == line.y[1] for line in self.lines)
         whole = steady and all(line.is_whole for line in self.lines)
-        return [(bool if self.logical else float)(x.y[0]) for x in self.lines] if whole else None
+        if not whole:
+            return None
+        named: dict[float, str] = dict(enumerate(self.words))
+        return [named.get(line.y[0], line.y[0]) for line in self.lines]
 
 
 def table_charts(log: Log, tables: list[Table]) -> list[Chart]:
@@ -65,7 +70,8 @@ def table_charts(log: Log, tables: list[Table]) -> list[Chart]:
             if shared:
                 lines[0].name = owner
             blank = Chart(title, table.meanings[column], table.units[column], [])
-            blank.logical = table.dtype[column].base.kind == "b"
+            is_logical = table.dtype[column].base.kind == "b"
+            blank.words = _TRUTH if is_logical else table.choices.get(column, [])
             charts.setdefault((column, title), blank).lines += lines
     return list(charts.values())
 
@@ -109,7 +115,7 @@ def check_chart(log: Log, check: Check, result: CheckResult) -> Chart | None:
     size = criterion.unit_size
     line = _term_line(log, criterion.term, result.name, 1 / size)
     chart = Chart(result.name, f"{check.mode.replace('_', ' ')} {criterion.wanted}", "", [line])
-    chart.unit, chart.logical = criterion.unit, criterion.term.logical
+    chart.unit, chart.words = criterion.unit, _TRUTH if criterion.term.logical else []
     chart.window = window_of(log, check)
     if check.limits:
         chart.limits = [x / size for x in (criterion.low, criterion.high) if math.isfinite(x)]

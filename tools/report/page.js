@@ -36,9 +36,9 @@ async function unpack({ outline, block }) {
 
 // The range of what a chart shows between two times, with its limits.
 function heightRange(chart, [start, end]) {
-  if (chart.logical) return [-0.15, 1.15];
   const touches = (t, i) => (t[i + 1] ?? t[i]) > start && (t[i - 1] ?? t[i]) < end || t[i] === start;
   let values = [...chart.limits, ...chart.lines.flatMap(({ t, y }) => y.filter((_, i) => touches(t, i)))];
+  if (chart.words.length) values.push(0, chart.words.length - 1);
   if (chart.logarithmic) values = values.filter((y) => y > 0).map(Math.log10);
   const low = least(values), high = most(values);
   if (!(low <= high)) return [-1, 1];
@@ -82,7 +82,7 @@ function drawChart(element, chart, view) {
       type: "line", ...upright, x0: view.cursor, x1: view.cursor, line: { color: "#8e44ad", width: 1 },
     }]),
   ];
-  const truth = chart.logical ? { tickvals: [0, 1], ticktext: ["false", "true"] } : {};
+  const words = chart.words.length ? { tickvals: [...chart.words.keys()], ticktext: chart.words.map(label) } : {};
   const scale = chart.logarithmic ? { type: "log", dtick: 1 } : {};
   const axis = { ticklabelstandoff: 3, gridcolor: GRID, zerolinecolor: "#c9cfd9", exponentformat: "e", minexponent: 4 };
   return Plotly.react(element, traces, {
@@ -90,7 +90,7 @@ function drawChart(element, chart, view) {
     showlegend: chart.lines.length > 1,
     legend: { orientation: "h", x: 0, y: 1, yanchor: "bottom", tracegroupgap: 0 },
     xaxis: { ...axis, range: [...span], ticksuffix: " s", exponentformat: "none", zeroline: false },
-    yaxis: { ...axis, ...truth, ...scale, range: heightRange(chart, judged), fixedrange: true, automargin: true },
+    yaxis: { ...axis, ...words, ...scale, range: heightRange(chart, judged), fixedrange: true, automargin: true },
   }, { ...CONFIG, doubleClick: false });
 }
 

@@ -140,8 +140,6 @@ def _template() -> jinja2.Template:
 
 
 def _number(value: Any, digits: int = 4) -> str:
-    if isinstance(value, bool):
-        return str(value).lower()
     if isinstance(value, int):
         return f"{value:,}"
     return f"{value:.{digits}g}" if isinstance(value, float) else str(value or "–")
