@@ -40,7 +40,7 @@ class Executive:
         lockstep: bool,
         attend: Callable[[], None],
     ):
-        """`attend` sees to the user after every frame, and may raise to end the run."""
+        """`attend` sees to the user in every frame, and may raise to end the run."""
         self._sim, self._clock, self._link = sim, clock, link
         self._imaging, self._recorder = imaging, recorder
         self._lockstep, self._attend = lockstep, attend
@@ -52,12 +52,12 @@ class Executive:
         with self._clock_running():
             while sim.tick < sim.total_frames:
                 clock.begin(sim.tick)
+                self._attend()
                 self._take_answers()
                 frames = self._frames_to_next_exchange()
                 sim.step(frames)
                 self._send_what_is_due()
                 self._recorder.pump()
-                self._attend()
                 self._judge_timing(frames)
             clock.finish(sim.tick)
 

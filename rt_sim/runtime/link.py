@@ -148,7 +148,7 @@ class Link:
             child.wait(self._terms.timeout if not (reason or self._host.ready) else 0.2)
 
     def summary(self) -> dict[str, Any]:
-        self._computer.skip_steps_before(next(iter(self._asked.values()), (math.inf,))[0])
+        self._computer.skip_steps_before(math.inf if self._safe else self._oldest_owed())
         link = {"address": self._wiring.transport.address, **self._counts}
         return {"link": link, "processor": self._computer.summary()}
 
@@ -171,7 +171,7 @@ class Link:
         now, computer = self._sim.time_ns, self._computer
         if not self._in_lockstep:
             self._mind_the_silence(now)
-        computer.skip_steps_before(next(iter(self._asked.values()), (now,))[0])
+        computer.skip_steps_before(self._oldest_owed())
         computer.step_is_due(now)
         computer.hand_over(self._sim.time_ns_at(self._step_tick))
         if not (self._host.ready and computer.processor.has_room_at(now)):
@@ -249,6 +249,10 @@ class Link:
 
     def _is_answered(self) -> bool:
         return self._host.ready and not self._asked
+
+    def _oldest_owed(self) -> float:
+        """The time of the oldest step whose answer may yet come."""
+        return next(iter(self._asked.values()), (math.inf,))[0]
 
     def _wait(
         self, done: Callable[[], bool], patience: float, remind: Callable[[], None] | None = None

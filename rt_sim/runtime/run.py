@@ -38,7 +38,7 @@ class Watcher:
         """The clock is about to start, so any thread of the watcher's must end."""
 
     def flying(self, sim: Simulation, clock: Clock) -> None:
-        """After every frame, and inside it, so this must be quick and never wait."""
+        """Inside every frame, so this must be quick and never wait."""
 
 
 def fly(

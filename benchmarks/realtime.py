@@ -1,0 +1,54 @@
+"""prox_ops at 1 kHz against the wall clock, beside a paced loop that does nothing.
+
+The empty loop shows how often this machine makes any program late. It runs for half of the time
+before the flight and half after, with the same clock, priority and pinning.
+"""
+
+import tempfile
+from pathlib import Path
+
+from benchmarks.rows import Row
+from rt_sim.core.errors import RunError
+from rt_sim.runtime.clock import Clock
+from rt_sim.runtime.run import COMPLETED, fly
+from rt_sim.runtime.run_folder import RunFolder
+from rt_sim.scenario.loading import load_bench, load_scenario
+from rt_sim.scenario.schema.bench import Bench
+
+RATE, SECONDS = 1000, 60
+FRAMES = RATE * SECONDS
+ALLOWANCE = 0.001
+"""The share of frames by which our overruns may exceed the empty loop's."""
+
+
+def run() -> list[Row]:
+    # With no freezing, every frame that a stall makes late is counted.
+    bench = load_bench("realtime", {"overrun.policy": "catch_up"})
+    scenario = load_scenario("prox_ops", {"sim.rate": RATE, "sim.duration": SECONDS})
+    empty = _empty_overruns(bench, FRAMES // 2)
+    with tempfile.TemporaryDirectory() as path, RunFolder(Path(path), "realtime") as folder:
+        summary = fly(scenario, bench, folder)
+    empty += _empty_overruns(bench, FRAMES // 2)
+    if summary["outcome"] != COMPLETED:
+        raise RunError(summary["reason"])
+
+    timing = summary["timing"]
+    for name in ("lateness", "frame"):
+        print(f"{name}:", *(f"{key} {1e6 * value:.1f} µs" for key, value in timing[name].items()))
+    ours = timing["overruns"]
+    case = f"prox_ops at {RATE} Hz for {SECONDS} s, with camera, flight software and log"
+    peer = "an empty paced loop (the ratio adds 0.1% of the frames to its count)"
+    ratio = (empty + ALLOWANCE * FRAMES) / max(ours, 1)
+    return [Row(case, ours, empty, peer, "overruns", ratio, 1.0)]
+
+
+def _empty_overruns(bench: Bench, frames: int) -> int:
+    clock = Clock(RATE, bench, idle=lambda: None, note=lambda kind, text: None)
+    clock.start()
+    try:
+        for tick in range(frames):
+            clock.begin(tick)
+            clock.end(1, tick + 1)
+    finally:
+        clock.stop()
+    return clock.overruns
