@@ -8,6 +8,7 @@ import os
 import shutil
 import tempfile
 from pathlib import Path
+from typing import NamedTuple
 
 import platformdirs
 
@@ -29,27 +30,45 @@ def cache_folder(name: str) -> Path:
     return folder
 
 
-@functools.cache
+class _Source(NamedTuple):
+    stamp: tuple[int, int]
+    digest: bytes
+    imports: frozenset[Path]
+
+
+_sources: dict[Path, _Source] = {}
+
+
 def source_digest(file: Path) -> str:
-    """A digest of a source file and of all that it imports from us or from its own folders."""
-    closure = {file.resolve()}
-    unread = list(closure)
+    """A digest of a source file and of all that it imports from us or from its own folders.
+
+    Call it as the file is imported. The others count as they were when first seen, which is what
+    this process runs, even if they have been edited since.
+    """
+    if file not in _sources or _sources[file].stamp != _stamp(file):
+        _sources[file] = _read_source(file)
+    closure, unread = {file}, [file]
     while unread:
-        found = _read_source(unread.pop())[1] - closure
+        found = _sources[unread.pop()].imports - closure
+        _sources.update((path, _read_source(path)) for path in found if path not in _sources)
         closure |= found
         unread += found
-    parts = sorted(_read_source(path)[0] for path in closure)
+    parts = sorted(_sources[path].digest for path in closure)
     return hashlib.sha256(b"".join(parts)).hexdigest()[:20]
 
 
-@functools.cache
-def _read_source(file: Path) -> tuple[bytes, frozenset[Path]]:
-    source = file.read_bytes()
+def _stamp(file: Path) -> tuple[int, int]:
+    status = file.stat()
+    return status.st_mtime_ns, status.st_size
+
+
+def _read_source(file: Path) -> _Source:
+    stamp, text = _stamp(file), file.read_bytes()
     imported = set()
-    for root, name in _imports(file, ast.parse(source)):
+    for root, name in _imports(file.resolve(), ast.parse(text)):
         module = root.joinpath(*name.split("."))
         imported |= {module.with_suffix(".py"), module / "__init__.py"}
-    return hashlib.sha256(source).digest(), frozenset(filter(Path.is_file, imported))
+    return _Source(stamp, hashlib.sha256(text).digest(), frozenset(filter(Path.is_file, imported)))
 
 
 def _imports(file: Path, tree: ast.Module) -> list[tuple[Path, str]]:

@@ -50,6 +50,10 @@ class Kernel:
     def __init__(self, function: Callable[..., Any], **options: Any):
         functools.update_wrapper(self, function)
         self.function = function
+        file = Path(inspect.getfile(function))
+        # A closure's code depends on values that no digest of the source covers.
+        cacheable = file.is_file() and function.__closure__ is None
+        self._digest = source_digest(file) if cacheable else None
         # numba hands a caller's options down to a callee that does not state its own.
         self._options = {
             "nopython": True,
@@ -64,11 +68,15 @@ class Kernel:
     @functools.cached_property
     def for_kernels(self) -> Any:
         """The dispatcher that other kernels call. With no Python wrapper it compiles sooner."""
-        return _Dispatcher(self.function, {**self._options, "no_cpython_wrapper": True})
+        return _Dispatcher(
+            self.function, self._digest, {**self._options, "no_cpython_wrapper": True}
+        )
 
     @functools.cached_property
     def for_python(self) -> Any:
-        return _Dispatcher(self.function, {**self._options, "no_cpython_wrapper": False})
+        return _Dispatcher(
+            self.function, self._digest, {**self._options, "no_cpython_wrapper": False}
+        )
 
     @property
     def _numba_type_(self) -> Any:
@@ -84,13 +92,11 @@ class _Inline(Kernel):
 
 
 class _Dispatcher(CPUDispatcher):  # type: ignore[misc]
-    def __init__(self, function: Callable[..., Any], options: dict[str, Any]):
+    def __init__(self, function: Callable[..., Any], digest: str | None, options: dict[str, Any]):
         super().__init__(function, targetoptions=options)
-        file = Path(inspect.getfile(function))
-        # A closure's code depends on values that no digest of the source covers.
-        if file.is_file() and function.__closure__ is None:
+        if digest:
             settings = {k: sorted(v) if isinstance(v, set) else v for k, v in options.items()}
-            self._cache = _Cache(function, f"{source_digest(file)} {settings}")
+            self._cache = _Cache(function, f"{digest} {settings}")
 
     def get_call_template(self, args: Any, kws: Any) -> Any:
         # Else each integer constant that a caller passes is compiled for separately.

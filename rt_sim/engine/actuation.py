@@ -12,7 +12,7 @@ from rt_sim.engine.faults import disturb, has_faults, suffers
 from rt_sim.engine.hardware import COMMAND_CUE, DROPOUT, FAULT_CUE, OFF, STUCK, copy_words
 from rt_sim.engine.model import Model, now
 from rt_sim.engine.rows import EMPTY, FAULT, FAULT_CLEARED, RELEASE, note_event
-from rt_sim.engine.sites import log_words, run_device
+from rt_sim.engine.sites import clear_loads, log_words, run_device
 from rt_sim.maths.linear import clamp, cross
 
 
@@ -78,13 +78,13 @@ def switch_fault(model: Model, index: int, active: bool) -> None:
     mount = hardware.mounts[fault.device]
     fault.active = active
     note_event(model.rows, now(model), FAULT if active else FAULT_CLEARED, index, 0.0)
-    if mount.act == 0 or suffers(hardware, mount, OFF, True) != (active and fault.kind == OFF):
+    if mount.command_words == 0:
         return
     if fault.kind == OFF and active:
         for i in range(mount.command_words):
             hardware.words[mount.received + i].bits = 0.0
         obey(model, fault.device, True, False)
-    elif fault.parts > 0 and fault.on_command:
+    elif fault.parts > 0 and fault.on_command and not suffers(hardware, mount, OFF, True):
         obey(model, fault.device, False, True)
 
 
@@ -140,6 +140,8 @@ def actuate(model: Model, dt: float) -> None:
         if mount.act == 0:
             continue
         run_device(model, index, True, dt)
+        if mount.command_words == 0 and has_faults(mount) and suffers(hardware, mount, OFF, True):
+            clear_loads(site)  # It has no command to be zeroed.
         loads = site.force @ site.force + site.torque @ site.torque + site.rotor_torque
         if not math.isfinite(loads + site.mass_flow + site.reel_speed):
             raise RunError("it gave a load that is not finite")

@@ -107,9 +107,8 @@ class Model(Bundle):
 @inline
 def time_of_tick(settings: Settings, tick: int) -> int:
     """In nanoseconds, from the tick alone, so that nothing accumulates."""
-    whole, part = tick // settings.period_denominator, tick % settings.period_denominator
-    numerator = settings.period_numerator
-    return whole * numerator + part * numerator // settings.period_denominator
+    whole, part = divmod(settings.period_numerator, settings.period_denominator)
+    return tick * whole + tick * part // settings.period_denominator
 
 
 @inline

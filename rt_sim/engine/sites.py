@@ -1,5 +1,6 @@
 """Telling a device the truth at its site, and calling it."""
 
+from rt_sim.core.device import Site
 from rt_sim.core.jobs import call_address, job
 from rt_sim.core.kernel import inline
 from rt_sim.core.vectors import ZERO
@@ -30,9 +31,7 @@ def run_device(model: Model, index: int, acting: bool, dt: float) -> None:
         site.line_tension = model.tethers.nodes[tether.first_node + line.segments - 1].tension
         site.latched = tether.stowed >= 0 and model.forest.states[tether.stowed].joint != FREE
     if acting:
-        site.force = site.torque = ZERO
-        site.rotor_torque = site.mass_flow = site.reel_speed = site.release_speed = 0.0
-        site.release = False
+        clear_loads(site)
 
     model.running.kind, model.running.index = DEVICE, index
     pool = hardware.pool.address
@@ -41,6 +40,13 @@ def run_device(model: Model, index: int, acting: bool, dt: float) -> None:
         mount.act if acting else mount.sample,
         (mount.parameters, pool + 8 * mount.state, record, site, model.world),
     )
+
+
+@inline
+def clear_loads(site: Site) -> None:
+    site.force = site.torque = ZERO
+    site.rotor_torque = site.mass_flow = site.reel_speed = site.release_speed = 0.0
+    site.release = False
 
 
 @inline

@@ -2,6 +2,7 @@
 
 import hashlib
 import inspect
+import operator
 from typing import NamedTuple
 
 from rt_sim.core import jobs
@@ -102,6 +103,8 @@ class Simulation:
 
     def step(self, frames: int = 1) -> None:
         """Advance by some frames. The sensors that are due at the new tick are then sampled."""
+        if operator.index(frames) < 0:
+            raise ValueError(f"a simulation cannot step back, by {frames} frames")
         if self._failure is not None:
             raise self._failure
         try:

@@ -150,3 +150,18 @@ def first_and_count(points: Table[Vec3]) -> tuple[Vec3, int]:
 def test_a_job_takes_a_table_and_returns_a_tuple():
     points = Table.of(Vec3, [Vec3(1.0, 2.0, 3.0), Vec3(4.0, 5.0, 6.0)])
     assert kernel(lambda table: first_and_count(table))(points) == ((1, 2, 3), 2)
+
+
+def test_a_file_edited_while_a_process_runs_leaves_no_stale_code_in_the_cache(tmp_path):
+    source = "from rt_sim.core.kernel import kernel\n@kernel\ndef g():\n    return {}\n"
+    (tmp_path / "callee.py").write_text(source.format(1))
+    edit = f"import callee; open('callee.py', 'w').write({source.format(22)!r}); print(callee.g())"
+    reload = "import importlib; print(importlib.reload(callee).g())"
+    environment = {**os.environ, "NEOHIL_CACHE": str(tmp_path / "cache")}
+    printed = [
+        subprocess.check_output(
+            [sys.executable, "-Bc", code], env=environment, cwd=tmp_path
+        ).split()
+        for code in (f"{edit}; {reload}", "import callee; print(callee.g())")
+    ]
+    assert printed == [[b"1", b"22"], [b"22"]]

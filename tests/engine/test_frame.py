@@ -3,9 +3,9 @@ import pytest
 
 import rt_sim
 from rt_sim.core import jobs
-from rt_sim.core.device import ForceModel
+from rt_sim.core.device import Device, ForceModel
 from rt_sim.core.errors import InputError, RunError
-from rt_sim.core.records import Scratch
+from rt_sim.core.records import Record, Scratch, field
 from tests.rigs import SKEW_INERTIA, record, simulate
 
 BODY = {"mass": 4, "inertia": SKEW_INERTIA}
@@ -77,6 +77,31 @@ def test_a_stream_that_has_overrun_says_so():
     assert sim.streams["truth/a"].read(4000)["t"] == pytest.approx(np.arange(4000, 5001) / 100)
     with pytest.raises(RunError, match="went unread"):
         sim.streams["truth/a"].read(0)
+
+
+class Flow(Record):
+    force: float = field("N", "The leak's push")
+
+
+class Leak(Device):
+    Output = Flow
+
+    @staticmethod
+    def act(parameters, state, command, site, world):
+        site.force = (0, 0, 2)
+
+    @staticmethod
+    def sample(parameters, state, output, site, world):
+        output.force = site.force.z
+
+
+def test_a_device_that_pushes_with_no_command_stops_while_it_is_off():
+    sim = simulate(
+        vehicles={"a": BODY | {"devices": {"leak": {"type": f"{__file__}:Leak"}}}},
+        events={"shut": {"at": 0.203, "until": 0.7, "device": "a.leak", "fault": "off"}},
+    )
+    sim.step(100)
+    assert sim.vehicles["a"].velocity == pytest.approx([0, 0, 0.5 * 0.503])
 
 
 class Runaway(ForceModel):
