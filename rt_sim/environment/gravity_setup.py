@@ -3,16 +3,16 @@
 import numpy as np
 
 from rt_sim.core.kernel import inline, kernel
+from rt_sim.core.records import Float32
 from rt_sim.core.tables import Table
 from rt_sim.core.vectors import Vec3
 from rt_sim.environment.gravity_tables import (
-    CENTRE,
-    GROUP_ROWS,
     LEAF_STRIPS,
-    MOMENTS,
+    MOMENT_ROWS,
     ORDER,
-    REACH_SQUARED,
-    TERMS,
+    PATCH_ROWS,
+    TOP_GROUPS,
+    TOTALS,
     Gravity,
     Group,
     Polyhedron,
@@ -32,55 +32,55 @@ from rt_sim.maths.lanes import WIDTH, Lanes, load, load3, store
 from rt_sim.maths.linear import as_vec3
 
 # Beyond this many radii the exact sum loses more to cancellation than the whole body's expansion
-# does to truncation. Both are near 1e-13 there.
-_EXACT_RADII = 64.0
-# What a patch may leave out, as a share of the body's pull, by a bound that is some hundred times
-# too cautious. The tests hold the sum of all that is left out under 1e-6.
-_TOLERANCE = 4e-6
+# does to truncation.
+_EXACT_RADII = 32.0
+# What a patch may leave out at the very most, as a share of the body's pull. All that the patches
+# really leave out comes to about half of this, and the tests hold it under 1e-6.
+_TOLERANCE = 6e-7
 # A patch's radius over its distance is at most this, which keeps the gradient right as well.
-_WIDEST = 0.55
+_WIDEST = 0.7
 
-_SPREAD = 8 * TERMS  # In a patch's sums, after the moments: ∫ distance^(ORDER + 1) dS.
+_DEGREES = [n for m in range(ORDER + 1) for n in range(m, ORDER + 1) for _ in range(1 + (m > 0))]
+_HARMONIC_ROWS = len(_DEGREES)
+_SPREAD = 4 * _HARMONIC_ROWS  # In a patch's sums, after the moments: ∫ distance^(ORDER + 1) dS.
 _SUM_ROWS = _SPREAD + 1
-_HARMONIC_ROWS = 2 * TERMS
 
 
 def prepare_gravity(shape: Shape) -> Gravity:
     """The tables of a closed shape, set to use the tree. They hold for any density."""
     mesh = mesh_of(shape)
-    strips, volume = _strips(mesh), mesh.solid.volume
-    corners = strips[:, :NORMAL].reshape(len(strips), 3, 3, WIDTH)
-    low, high = corners.min(axis=(1, 3)), corners.max(axis=(1, 3))
-    sizes = [LEAF_STRIPS]
+    strips = _strips(mesh)
+    middle = (mesh.vertices.min(axis=0) + mesh.vertices.max(axis=0)) / 2
+    radius = float(np.linalg.norm(mesh.vertices - middle, axis=1).max())
+    body = Polyhedron(volume=mesh.solid.volume, centre=as_vec3(middle), radius=radius)
+    sizes = [LEAF_STRIPS]  # The strips in a patch, for each level from the top.
     while sizes[0] < len(strips):
         sizes.insert(0, sizes[0] * WIDTH)
-    counts = [-(-len(strips) // size) for size in sizes]
-    first_groups = np.cumsum([0, *(-(-count // WIDTH) for count in counts)])
+    first_groups = np.cumsum([0, *(-(-len(strips) // (size * WIDTH)) for size in sizes)])
     groups = np.zeros(first_groups[-1], Group.dtype)
-    expansions = _aligned_zeros(len(groups), GROUP_ROWS)
-    middle = (low.min(axis=0) + high.max(axis=0)) / 2
-    radius = float(np.linalg.norm(mesh.vertices - middle, axis=1).max())
+    patches = np.zeros((len(groups), PATCH_ROWS, WIDTH))
+    moments = np.zeros((len(groups), MOMENT_ROWS, WIDTH), np.float32)
+    top_moments = np.zeros((TOP_GROUPS, MOMENT_ROWS, WIDTH))
     for level, size in enumerate(sizes):
-        starts = np.arange(0, len(strips), size)
-        centres = (np.minimum.reduceat(low, starts) + np.maximum.reduceat(high, starts)) / 2
-        sums = _patch_sums(strips, size, centres)
-        reaches = _reaches(_radii(corners, size, centres), sums[:, _SPREAD], radius, volume)
-        patches = np.arange(len(starts))
-        group, lane = first_groups[level] + patches // WIDTH, patches % WIDTH
-        expansions[group, CENTRE : CENTRE + 3, lane] = centres
-        expansions[group, REACH_SQUARED, lane] = np.minimum(reaches, _EXACT_RADII * radius) ** 2
-        expansions[group, MOMENTS:, lane] = sums[:, :_SPREAD]
+        rows = _patches(strips, size, body)
+        places = np.arange(len(rows))
+        group, lane = first_groups[level] + places // WIDTH, places % WIDTH
+        patches[group, :, lane], moments[group, :, lane] = np.hsplit(rows, [PATCH_ROWS])
         np.bitwise_or.at(groups["present"], group, 1 << lane)
-        children = starts if size == LEAF_STRIPS else first_groups[level + 1] + patches
+        children = places * size if size == LEAF_STRIPS else first_groups[level + 1] + places
         groups["leaves"][group] = size == LEAF_STRIPS
         groups["first_child"][group[::WIDTH]] = children[::WIDTH]
+        top = group < TOP_GROUPS
+        top_moments[group[top], :, lane[top]] = rows[top, PATCH_ROWS:]
     # A closed surface's normals sum to nothing. Their rounding would outlast the field far away.
-    expansions[0, MOMENTS : MOMENTS + 3] = 0.0
+    patches[0, TOTALS : TOTALS + 3] = 0.0
     return Gravity(
-        polyhedron=Polyhedron(volume=volume, centre=as_vec3(middle), radius=radius),
+        polyhedron=body,
         strips=Table(float, strips.ravel()),
         groups=Table(Group, groups),
-        expansions=Table(float, expansions.ravel()),
+        patches=Table(float, patches.ravel()),
+        moments=Table(Float32, moments.ravel()),
+        top_moments=Table(float, top_moments.ravel()),
     )
 
 
@@ -92,25 +92,33 @@ def with_exact_sum(gravity: Gravity) -> Gravity:
     return exact
 
 
-def _aligned_zeros(count: int, rows: int) -> Reals:
-    """Rows of lanes, none of which straddles two cache lines."""
-    memory = np.zeros((count * rows + 1) * WIDTH)
-    start = -memory.ctypes.data % (8 * WIDTH) // 8
-    return memory[start : start + count * rows * WIDTH].reshape(count, rows, WIDTH)
-
-
 def _strips(mesh: Mesh) -> Reals:
     """The last strip is filled up with facets that have no area."""
     filling = np.full((-len(mesh.facets) % WIDTH, 3), mesh.facets[-1, 0])
     filled = Mesh(mesh.vertices, np.vstack([mesh.facets, filling]))
-    strips, start = _aligned_zeros(len(filled.facets) // WIDTH, STRIP_ROWS), 0
+    strips, start = np.empty((len(filled.facets) // WIDTH, STRIP_ROWS, WIDTH)), 0
     for corners in filled.corners():
         areas = area_vectors(corners)
-        columns = corners.reshape(-1, 9), unit_vectors(areas), 2 * np.linalg.norm(areas, axis=1)
+        squares = np.sum((np.roll(corners, -1, axis=1) - corners) ** 2, axis=2)
+        twice_areas = 2 * np.linalg.norm(areas, axis=1)
+        columns = corners.reshape(-1, 9), unit_vectors(areas), squares, twice_areas
         batch = np.column_stack(columns).reshape(-1, WIDTH, STRIP_ROWS).swapaxes(1, 2)
         strips[start : start + len(batch)] = batch
         start += len(batch)
     return strips
+
+
+def _patches(strips: Reals, size: int, body: Polyhedron) -> Reals:
+    """For each run of this many strips, its numbers for `patches` and then those for `moments`."""
+    corners = strips[:, :NORMAL].reshape(len(strips), 3, 3, WIDTH)
+    starts = np.arange(0, len(strips), size)
+    low = np.minimum.reduceat(corners.min(axis=1), starts).min(axis=2)
+    high = np.maximum.reduceat(corners.max(axis=1), starts).max(axis=2)
+    centres = (low + high) / 2
+    sums = _patch_sums(strips, size, centres)
+    reaches = _reaches(_radii(corners, size, centres), sums[:, _SPREAD], body)
+    sums[:, :_SPREAD] /= np.repeat(reaches[:, None] ** _DEGREES, 4, axis=1)
+    return np.column_stack([centres, reaches, sums[:, :_SPREAD]])
 
 
 def _radii(corners: Reals, size: int, centres: Reals) -> Reals:
@@ -122,15 +130,16 @@ def _radii(corners: Reals, size: int, centres: Reals) -> Reals:
     return np.sqrt(np.maximum.reduceat(squares.max(axis=(1, 2)), np.arange(0, len(corners), size)))
 
 
-def _reaches(radii: Reals, spreads: Reals, body_radius: float, volume: float) -> Reals:
+def _reaches(radii: Reals, spreads: Reals, body: Polyhedron) -> Reals:
     """The distances beyond which the patches' expansions are good enough.
 
     At distance r, the first term left out is at most spread / r^(ORDER + 2). The body's pull is
-    about volume / body_radius² near it, and volume / r² farther out.
+    about volume / radius² near it, and volume / r² farther out.
     """
-    share = spreads / (_TOLERANCE * volume)
-    near, far = (share * body_radius**2) ** (1 / (ORDER + 2)), share ** (1 / ORDER)
-    return np.asarray(np.max([near, far, radii / _WIDEST], axis=0))
+    share = spreads / (_TOLERANCE * body.volume)
+    near, far = (share * body.radius**2) ** (1 / (ORDER + 2)), share ** (1 / ORDER)
+    reaches = np.max([near, far, radii / _WIDEST], axis=0)
+    return np.asarray(np.clip(reaches, 1e-12 * body.radius, _EXACT_RADII * body.radius))
 
 
 def _patch_sums(strips: Reals, size: int, centres: Reals) -> Reals:
@@ -138,8 +147,8 @@ def _patch_sums(strips: Reals, size: int, centres: Reals) -> Reals:
     (s, s_weights), (t, t_weights) = (
         np.polynomial.legendre.leggauss(degree // 2 + 1) for degree in (ORDER + 1, ORDER)
     )
-    s, t = np.meshgrid((1 + s) / 2, (1 + t) / 2, indexing="ij")
-    rule = np.stack([s * (1 - t), s * t, s * np.outer(s_weights, t_weights) / 4], axis=-1)
+    u, v = np.meshgrid((1 + s) / 2, (1 + t) / 2, indexing="ij")
+    rule = np.stack([u * (1 - v), u * v, u * np.outer(s_weights, t_weights) / 4], axis=-1)
     sums = np.empty((len(centres), _SUM_ROWS))
     _integrate(
         Table(float, strips.ravel()),
@@ -156,7 +165,7 @@ def _integrate(
     strips: Table[float], size: int, centres: Table[Vec3], rule: Table[Vec3], results: Table[float]
 ) -> None:
     """A point of the rule is its shares of the sides ab and ac, and its weight."""
-    sums, harmonics = lanes.scratch(_SUM_ROWS), lanes.scratch(_HARMONIC_ROWS)
+    sums, harmonics = lanes.scratch(strips, _SUM_ROWS), lanes.scratch(strips, _HARMONIC_ROWS)
     count = len(strips) // (STRIP_ROWS * WIDTH)
     for patch in range(len(centres)):
         _clear(sums)
@@ -170,8 +179,9 @@ def _integrate(
                 x = a + ab * lanes.spread(rule[index].x) + ac * lanes.spread(rule[index].y)
                 weight = load(strips, row + TWICE_AREA) * rule[index].z
                 _add_regular(harmonics, x, weight)
-                for _ in range((ORDER + 1) // 2):
-                    weight *= x @ x
+                distance = lanes.root(x @ x)
+                for _ in range(ORDER + 1):
+                    weight *= distance
                 _add(sums, _SPREAD, weight)
             for part in range(_HARMONIC_ROWS):
                 harmonic = load(harmonics, part)
@@ -192,8 +202,9 @@ def _add_regular(harmonics: Table[float], x: Vec3, weight: Lanes) -> None:
         cos, sin, last_cos, last_sin = first_cos, first_sin, zero, zero
         for n in range(m, ORDER + 1):
             _add(harmonics, row, cos)
-            _add(harmonics, row + 1, sin)
-            row += 2
+            if m > 0:
+                _add(harmonics, row + 1, sin)
+            row += 2 if m > 0 else 1
             scale = 1.0 / ((n + 1) * (n + 1) - m * m)
             up, back = (2 * n + 1) * scale * x.z, scale * squared
             cos, last_cos = up * cos - back * last_cos, cos
@@ -213,4 +224,4 @@ def _add(table: Table[float], row: int, value: Lanes) -> None:
 @inline
 def _clear(table: Table[float]) -> None:
     for row in range(len(table) // WIDTH):
-        store(table, row, 0.0)
+        store(table, row, lanes.spread(0.0))

@@ -1,20 +1,23 @@
 """What the gravity kernels read. `gravity_setup` fills it."""
 
-from rt_sim.core.records import Int32, Record, field
+from rt_sim.core.records import Float32, Int32, Record, field
 from rt_sim.core.tables import Bundle, Table
 from rt_sim.core.vectors import Vec3
 
-ORDER = 7
+ORDER = 8
 """The highest degree of a patch's expansion."""
 LEAF_STRIPS = 8
 """The strips in a patch that has no children."""
+TOP_GROUPS = 2
+"""The groups that are summed in double precision."""
 
-# A group's rows of lanes. Each term of the expansions, by order m and then by degree n, has a
-# cosine and a sine part, and each part has the moments of four densities: the normal's x, y and z,
-# and the facet's distance from the patch's centre along its normal.
-CENTRE, REACH_SQUARED, MOMENTS = 0, 3, 4
-TERMS = (ORDER + 1) * (ORDER + 2) // 2
-GROUP_ROWS = MOMENTS + 8 * TERMS
+# A patch carries four densities: the normal's x, y and z, and the facet's distance from the
+# patch's centre along that normal. A group's rows in `patches` hold the integrals of the four, and
+# the reach, beyond which the expansion is good enough.
+CENTRE, REACH, TOTALS, PATCH_ROWS = 0, 3, 4, 8
+# Its rows in `moments` hold the four for each real harmonic of degree 1 up: by order, then by
+# degree, the cosine before the sine. Their lengths are in units of the reach.
+MOMENT_ROWS = 4 * ((ORDER + 1) ** 2 - 1)
 
 
 class Group(Record):
@@ -39,4 +42,8 @@ class Gravity(Bundle):
     strips: Table[float]
     groups: Table[Group]
     """Group 0 has one patch, which is the whole surface."""
-    expansions: Table[float]
+    patches: Table[float]
+    moments: Table[Float32]
+    """Single precision halves both the work and the memory, and errs far less than truncation."""
+    top_moments: Table[float]
+    """The first groups' again, in full: far from the body their patches' fields nearly cancel."""

@@ -12,16 +12,18 @@ from rt_sim.core.tables import Table
 from rt_sim.core.vectors import ZERO, ZERO_MATRIX, Mat3, Vec3
 from rt_sim.environment.gravity_tables import (
     CENTRE,
-    GROUP_ROWS,
     LEAF_STRIPS,
-    MOMENTS,
+    MOMENT_ROWS,
     ORDER,
-    REACH_SQUARED,
+    PATCH_ROWS,
+    REACH,
+    TOP_GROUPS,
+    TOTALS,
     Gravity,
 )
 from rt_sim.environment.polyhedron import STRIP_ROWS, sum_strips
 from rt_sim.maths import lanes
-from rt_sim.maths.lanes import WIDTH, Lanes, load, load3, store, total, total3
+from rt_sim.maths.lanes import WIDTH, Lanes, load, load3, spread3, store, total, total3
 from rt_sim.maths.linear import symmetric
 
 # The harmonics lie in columns, one for each order from -1 up, with two rows for each degree.
@@ -32,13 +34,15 @@ _HARMONIC_ROWS = (ORDER + 3) * _COLUMN
 @job
 def sum_group(gravity: Gravity, index: int, p: Vec3) -> tuple[float, Vec3, Mat3]:
     """The field of a group: by expansion where p is out of a patch's reach, else by its parts."""
-    group, row = gravity.groups[index], index * GROUP_ROWS
-    to_centre = load3(gravity.expansions, row + CENTRE) - p
-    reach_squared = load(gravity.expansions, row + REACH_SQUARED)
-    distant = group.present & lanes.below(reach_squared, to_centre @ to_centre)
-    potential, acceleration, gradient = 0.0, ZERO, ZERO_MATRIX
-    if distant:
-        potential, acceleration, gradient = _expand(gravity.expansions, row, to_centre, distant)
+    group, row = gravity.groups[index], index * PATCH_ROWS
+    to_centre, reach = load3(gravity.patches, row + CENTRE) - p, load(gravity.patches, row + REACH)
+    distant = group.present & lanes.below(reach * reach, to_centre @ to_centre)
+    field = 0.0, ZERO, ZERO_MATRIX
+    if distant and index < TOP_GROUPS:
+        field = _expand(gravity, gravity.top_moments, index, to_centre, distant)
+    elif distant:
+        lanes.prefetch(gravity.moments, index * MOMENT_ROWS, (index + 1) * MOMENT_ROWS, 4)
+        field = _expand(gravity, gravity.moments, index, to_centre, distant)
     strips = len(gravity.strips) // (STRIP_ROWS * WIDTH)
     near, lane = group.present & ~distant, 0
     while near >> lane:
@@ -48,32 +52,58 @@ def sum_group(gravity: Gravity, index: int, p: Vec3) -> tuple[float, Vec3, Mat3]
                 while near >> lane & 2:  # Neighbours in the group are neighbours in memory.
                     lane += 1
                 stop = min(group.first_child + (lane + 1) * LEAF_STRIPS, strips)
+                lanes.prefetch(gravity.strips, start * STRIP_ROWS, stop * STRIP_ROWS, 8)
                 part = sum_strips(gravity.strips, start, stop, p)
             else:
                 part = sum_group(gravity, group.first_child + lane, p)
-            potential += part[0]
-            acceleration += part[1]
-            gradient += part[2]
+            field = field[0] + part[0], field[1] + part[1], field[2] + part[2]
         lane += 1
-    return potential, acceleration, gradient
+    return field
 
 
 @inline
-def _expand(table: Table[float], row: int, to_centre: Vec3, mask: int) -> tuple[float, Vec3, Mat3]:
-    harmonics = lanes.scratch(_HARMONIC_ROWS)
-    _irregular(harmonics, -to_centre, lanes.select(mask, 1.0 / (to_centre @ to_centre), 0.0))
-    offsets = lanes.spread(0.0)
+def _expand(
+    gravity: Gravity, moments: Table[float], index: int, to_centre: Vec3, mask: int
+) -> tuple[float, Vec3, Mat3]:
+    """The field of the patches in the mask. Degree 0 is always in double precision."""
+    row = index * PATCH_ROWS
+    inverse = lanes.select(mask, 1.0 / lanes.root(to_centre @ to_centre), 0.0)
+    nearness = inverse * load(gravity.patches, row + REACH)
+    harmonics = lanes.scratch(moments, _HARMONIC_ROWS)
+    _irregular(harmonics, to_centre * (-inverse * nearness), nearness)
+    offsets, layers, along_x, along_y, along_z = _contract(moments, index * MOMENT_ROWS, harmonics)
+    normals = load3(gravity.patches, row + TOTALS)
+    offsets = (lanes.spread(offsets) + load(gravity.patches, row + TOTALS + 3)) * inverse
+    layers = (spread3(layers) + normals) * inverse
+    fall = to_centre * (-inverse * inverse * inverse)
+    scale = lanes.select(mask, inverse / load(gravity.patches, row + REACH), 0.0)
+    gradient = Mat3(
+        total3(_halved(along_x) * scale + fall * normals.x),
+        total3(_halved(along_y) * scale + fall * normals.y),
+        total3(_halved(along_z) * scale + fall * normals.z),
+    )
+    return 0.5 * total(offsets + to_centre @ layers), -total3(layers), symmetric(gradient)
+
+
+@inline
+def _contract(
+    moments: Table[float], row: int, harmonics: Table[float]
+) -> tuple[Lanes, Vec3, Vec3, Vec3, Vec3]:
+    """The four potentials, and minus the gradients of the first three with x and y doubled."""
+    offsets = lanes.as_in(moments, 0.0)
     layers = along_x = along_y = along_z = Vec3(offsets, offsets, offsets)
-    row += MOMENTS
-    for m in range(ORDER + 1):
-        for n in range(m, ORDER + 1):
+    row += MOMENT_ROWS
+    for m in range(ORDER, -1, -1):  # The small terms first, so that less is lost to rounding.
+        for n in range(ORDER, m - 1 if m > 0 else 0, -1):
             here = (m + 1) * _COLUMN + 2 * n
             lower, upper = here + 2 - _COLUMN, here + 2 + _COLUMN
-            for sine in range(2):
-                value, normal = load(harmonics, here + sine), load3(table, row)
+            for sine in range(1, -1, -1):
+                if sine and m == 0:
+                    continue
+                row -= 4
+                value, normal = load(harmonics, here + sine), load3(moments, row)
                 layers += normal * value
-                offsets += load(table, row + 3) * value
-                # Minus the harmonic's gradient, with x and y doubled.
+                offsets += load(moments, row + 3) * value
                 across = load(harmonics, upper + 1 - sine) + load(harmonics, lower + 1 - sine)
                 fall = Vec3(
                     load(harmonics, upper + sine) - load(harmonics, lower + sine),
@@ -83,33 +113,35 @@ def _expand(table: Table[float], row: int, to_centre: Vec3, mask: int) -> tuple[
                 along_x += fall * normal.x
                 along_y += fall * normal.y
                 along_z += fall * normal.z
-                row += 4
-    gradient = Mat3(_halved(total3(along_x)), _halved(total3(along_y)), _halved(total3(along_z)))
-    return 0.5 * total(offsets + to_centre @ layers), -total3(layers), symmetric(gradient)
+    return offsets, layers, along_x, along_y, along_z
 
 
 @inline
 def _halved(v: Vec3) -> Vec3:
-    return Vec3(0.5 * v.x, 0.5 * v.y, v.z)
+    return spread3(Vec3(0.5 * v.x, 0.5 * v.y, v.z))
 
 
 @inline
-def _irregular(harmonics: Table[float], r: Vec3, inverse_square: Lanes) -> None:
-    """Fill in Iₙᵐ(r) up to one degree above the expansions'."""
-    u = r * inverse_square
-    zero = lanes.spread(0.0)
-    first_cos, first_sin = lanes.root(inverse_square), zero
+def _irregular(harmonics: Table[float], inverted: Vec3, nearness: Lanes) -> None:
+    """Fill in |r| Iₙᵐ(r), up to one degree above the moments', given r / |r|² and 1 / |r|."""
+    x, y = lanes.as_in(harmonics, inverted.x), lanes.as_in(harmonics, inverted.y)
+    z, square = lanes.as_in(harmonics, inverted.z), lanes.as_in(harmonics, nearness * nearness)
+    zero = lanes.as_in(harmonics, 0.0)
+    first_cos, first_sin, first_odd = zero + 1.0, zero, zero + 1.0
     for m in range(ORDER + 2):
         cos, sin, last_cos, last_sin = first_cos, first_sin, zero, zero
+        up, back = first_odd * z, zero  # (2n + 1) z and (n² - m²) square, by running sums.
+        step = first_odd * square
         for n in range(m, ORDER + 2):
             store(harmonics, (m + 1) * _COLUMN + 2 * n, cos)
             store(harmonics, (m + 1) * _COLUMN + 2 * n + 1, sin)
-            up, back = (2 * n + 1) * u.z, (n * n - m * m) * inverse_square
             cos, last_cos = up * cos - back * last_cos, cos
             sin, last_sin = up * sin - back * last_sin, sin
-        first_cos, first_sin = (
-            (2 * m + 1) * (u.x * first_cos - u.y * first_sin),
-            (2 * m + 1) * (u.x * first_sin + u.y * first_cos),
+            up, back, step = up + 2.0 * z, back + step, step + 2.0 * square
+        first_cos, first_sin, first_odd = (
+            first_odd * (x * first_cos - y * first_sin),
+            first_odd * (x * first_sin + y * first_cos),
+            first_odd + 2.0,
         )
     for n in range(1, ORDER + 2):  # Iₙ⁻¹ = -conj(Iₙ¹)
         store(harmonics, 2 * n, -load(harmonics, 2 * _COLUMN + 2 * n))

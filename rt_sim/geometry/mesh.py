@@ -56,7 +56,7 @@ class Mesh:
 
     @property
     def extents(self) -> Reals:
-        return np.ptp(self.vertices, axis=0)
+        return np.asarray(np.ptp(self.vertices, axis=0))
 
     @functools.cached_property
     def solid(self) -> Solid:

@@ -69,7 +69,7 @@ def _check_corners(polygons: Polygons, base: int) -> None:
             f"names vertex {corners[place]}, but the file's {count} vertices are numbered from "
             f"{base} to {base + count - 1}",
         )
-    finite = (np.abs(polygons.vertices) < 1e30).all(axis=1)[corners - base]
+    finite = np.abs(polygons.vertices).max(axis=1)[corners - base] < 1e30
     if not finite.all():
         place = int(finite.argmin())
         raise polygons.error(place, f"its vertex {corners[place]} is not a finite point")

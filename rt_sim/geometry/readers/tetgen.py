@@ -74,4 +74,4 @@ def _skin(vertices: Reals, tetrahedra: Indices) -> Indices:
     tetrahedra[inverted] = tetrahedra[inverted][:, [0, 2, 1, 3]]
     faces = tetrahedra[:, _FACES_OF_TETRAHEDRON].reshape(-1, 3)
     _, firsts, counts = np.unique(np.sort(faces), axis=0, return_index=True, return_counts=True)
-    return faces[np.sort(firsts[counts == 1])]
+    return faces.take(np.sort(firsts[counts == 1]), axis=0)

@@ -9,6 +9,7 @@ import re
 from collections.abc import Iterable, Iterator
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from rt_sim.core.errors import InputError
 from rt_sim.geometry.mesh import Indices, Reals
@@ -27,11 +28,17 @@ _RUN_TOGETHER = re.compile(r"(?<=\d)(?=-\d*\.)")  # Full fixed-width columns: 1.
 
 def lines(content: bytes) -> Iterator[tuple[int, str]]:
     """Each line with its number, whatever the encoding and the line ends."""
-    encoding = next((name for mark, name in _MARKS if content.startswith(mark)), "utf-8-sig")
+    return enumerate(io.TextIOWrapper(io.BytesIO(content), _encoding(content), errors="replace"), 1)
+
+
+def _encoding(content: bytes) -> str:
+    for mark, name in _MARKS:
+        if content.startswith(mark):
+            return name
     even, odd = content[:64:2], content[1:64:2]
-    if encoding == "utf-8-sig" and odd and (all(even), all(odd)) == (not any(odd), not any(even)):
-        encoding = "utf-16-le" if all(even) else "utf-16-be" if all(odd) else encoding
-    return enumerate(io.TextIOWrapper(io.BytesIO(content), encoding, errors="replace"), 1)
+    if odd and all(even) and not any(odd):
+        return "utf-16-le"
+    return "utf-16-be" if all(odd) and not any(even) else "utf-8-sig"
 
 
 def plain(text: str) -> str:
@@ -111,7 +118,7 @@ class Rows:
 
     def columns(self, first: int, count: int) -> Reals:
         self.require(self.widths >= first + count, f"expected {first + count} numbers")
-        return self.values[self.starts[:, None] + np.arange(first, first + count)]
+        return self.values.take(np.add.outer(self.starts, np.arange(first, first + count)))
 
     def take(self, start: int, count: int, what: str) -> "Rows":
         """As many rows as the file's own count promises."""
@@ -119,9 +126,9 @@ class Rows:
             raise cut_short(count, max(len(self) - start, 0), what)
         return self[start : start + count]
 
-    def require(self, good: np.typing.NDArray[np.bool_], message: str) -> None:
-        if not good.all():
-            raise InputError(message, key=f"line {self.line_numbers[good.argmin()]}")
+    def require(self, good: ArrayLike, message: str) -> None:
+        if not np.all(good):
+            raise InputError(message, key=f"line {self.line_numbers[np.argmin(good)]}")
 
 
 def cut_short(promised: int, found: int, what: str) -> InputError:
