@@ -98,8 +98,11 @@ def _strips(mesh: Mesh) -> Reals:
     filled = Mesh(mesh.vertices, np.vstack([mesh.facets, filling]))
     strips, start = np.empty((len(filled.facets) // WIDTH, STRIP_ROWS, WIDTH)), 0
     for corners in filled.corners():
-        areas = area_vectors(corners)
-        squares = np.sum((np.roll(corners, -1, axis=1) - corners) ** 2, axis=2)
+        areas, sides = area_vectors(corners), np.roll(corners, -1, axis=1) - corners
+        squares = np.einsum("fki,fki->fk", sides, sides)
+        # A sliver's area is mostly rounding, but its normal must still be square to its length.
+        along = unit_vectors(sides[np.arange(len(sides)), squares.argmax(axis=1)])
+        areas = np.cross(along, np.cross(areas, along))
         twice_areas = 2 * np.linalg.norm(areas, axis=1)
         columns = corners.reshape(-1, 9), unit_vectors(areas), squares, twice_areas
         batch = np.column_stack(columns).reshape(-1, WIDTH, STRIP_ROWS).swapaxes(1, 2)
