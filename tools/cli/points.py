@@ -24,6 +24,7 @@ _GROUPED = {
     ".": re.compile(r"[-+]?[1-9]\d{0,2}([, '’]\d{3})+(\.\d*)?"),
     ",": re.compile(r"[-+]?[1-9]\d{0,2}([. '’]\d{3})+(,\d*)?"),
 }
+_SPREADSHEET_ERROR = re.compile(r"N/A|NV|[A-Z/0]+[!?]|#+[,;\t]")
 _FARTHEST = 1e30
 
 
@@ -48,7 +49,7 @@ def _split(lines: list[tuple[int, str]], delimiter: str) -> list[_Row]:
     rows = []
     for line_number, line in lines:
         content, _, comment = line.partition("#")
-        if line.count('"') and content.count('"') % 2:
+        if content.count('"') % 2 or _SPREADSHEET_ERROR.match(comment):
             content = line
         for part in (content, comment):
             if delimiter == " ":

@@ -94,10 +94,31 @@ def _icq(q: int, rows: Rows) -> Polygons | None:
         return None
     vertices = rows.take(0, count, f"vertices, as an ICQ model with Q = {q}").columns(0, 3)
     rows.require(rows.widths == rows.widths[0], f"expected {rows.widths[0]} numbers")
-    grid = np.arange(count, dtype=np.int32).reshape(6, q + 1, q + 1)
+    grid = _joined_grids(q, vertices)
     corners = grid[:, :-1, :-1], grid[:, 1:, :-1], grid[:, 1:, 1:], grid[:, :-1, 1:]
     cells = np.stack(corners, axis=-1).reshape(-1, 4)
     a, b, c, d = unit_vectors(vertices)[cells.T]
     turned = np.linalg.norm(b - d, axis=1) < np.linalg.norm(a - c, axis=1)
     cells[turned] = np.roll(cells[turned], 1, axis=1)
     return Polygons.of(vertices, cells[:, [0, 1, 2, 0, 2, 3]], 3, 0)
+
+
+def _joined_grids(q: int, vertices: Reals) -> Indices:
+    """The vertex at each place of the six grids. On a seam, whose copies differ, it is the first."""
+    j, i = np.indices((q + 1, q + 1))
+    low, high = np.zeros_like(i), np.full_like(i, q)
+    on_cube = [
+        (i, q - j, high),
+        (i, low, q - j),
+        (low, q - i, q - j),
+        (q - i, high, q - j),
+        (high, i, q - j),
+        (i, j, low),
+    ]
+    places = np.ravel_multi_index(tuple(np.swapaxes(on_cube, 0, 1)), (q + 1,) * 3)
+    _, firsts, which = np.unique(np.ravel(places), return_index=True, return_inverse=True)
+    cell = np.linalg.norm(np.diff(vertices.reshape(6, q + 1, q + 1, 3), axis=1), axis=3).mean()
+    if np.linalg.norm(vertices[firsts[which]] - vertices, axis=1).max() > cell:
+        # The grids are not laid out in Gaskell's order, so mending must join them by position.
+        return np.arange(len(vertices)).reshape(6, q + 1, q + 1)
+    return firsts.take(which).reshape(6, q + 1, q + 1)
