@@ -99,7 +99,7 @@ class VehicleView:
         if self._described != self._tick[0]:
             self._describe(self._model, self._index, self._row)
             self._described = self._tick[0]
-        return np.array(self._columns[key][0])
+        return self._columns[key].copy()[0, ...]
 
     @property
     def position(self) -> Vector:

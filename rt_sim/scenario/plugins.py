@@ -52,6 +52,8 @@ def device_kind(type_name: str) -> type[Device]:
     if kind.sample is None and kind.act is None:
         raise ValueError(f"{kind.__name__} needs a static method named sample or act")
     _check_class(kind, ["Parameters", "State", "Command", "Output"], {"sample": 5, "act": 5})
+    if kind.Command.fields and kind.act is None:
+        raise ValueError(f"{kind.__name__} has a Command, so it needs a static method named act")
     return kind
 
 

@@ -71,6 +71,15 @@ def test_bad_commands_are_refused_and_a_full_queue_is_named():
             wheel.command(second * 10**9, torque=1)
 
 
+def test_what_a_view_gives_is_a_copy():
+    sim = simulate(vehicles={"a": BODY | {"velocity": [1, 2, 3]}})
+    vehicle = sim.vehicles["a"]
+    kept = vehicle.position, vehicle.body_fixed.position
+    sim.step(100)
+    assert vehicle.body_fixed.position == pytest.approx([1, 2, 3])
+    assert not np.any(kept)
+
+
 def test_a_stream_that_has_overrun_says_so():
     sim = simulate(vehicles={"a": BODY})
     sim.step(5000)
