@@ -10,11 +10,13 @@
 The answer to a step is sent when the loop comes round for the next.
 """
 
+import contextlib
+import json
 import os
+import struct
 import time
 from collections import Counter, deque
 from collections.abc import Iterator
-from json import dumps
 from pathlib import Path
 from types import TracebackType
 from typing import Any, Self
@@ -36,6 +38,7 @@ _PATIENCE = 10.0
 """Seconds to wait for a write to go, or for an image that the testbed has sent."""
 _MOST_SAMPLES = 1 << 17
 """Of one sensor, kept for a step that is long in coming. The oldest go first."""
+_CALLS = {layout.identity.to_bytes(2, "big") for layout in (STEP, END)}
 
 
 def connect(
@@ -80,7 +83,7 @@ class Client:
         self._declared = Dictionary()
         self._unread: list[bytes] = []
         self._images: ImageReceiver | None = None
-        self._started = self._ended = False
+        self._started = self._closed = self._gone = False
         self._hello_due = 0.0
         self._transport = addresses.connect(address, timeout)
         try:
@@ -93,8 +96,9 @@ class Client:
         except BaseException:
             self.close()
             raise
-        self._samples: dict[str, deque[Any]] = {
-            name: deque(maxlen=_MOST_SAMPLES) for name in self.dictionary.by_role["sample"]
+        self._sensors: dict[int, tuple[Layout, deque[Any]]] = {
+            layout.identity: (layout, deque(maxlen=_MOST_SAMPLES))
+            for layout in self.dictionary.by_role["sample"].values()
         }
         self._latest: dict[str, Any] = {}
         self._ground: list[GroundCommand] = []
@@ -115,7 +119,7 @@ class Client:
             self._send_declarations()
         last: tuple[int, int] | None = None
         last_ns: int | None = None
-        while (called := self._next_call(dictionary)) is not None:
+        while (called := self._next_call()) is not None:
             t_ns, session, tick, image = called
             if last and session == last[0] and tick <= last[1]:
                 continue  # Asked again, before our answer arrived.
@@ -136,12 +140,9 @@ class Client:
 
     def close(self, reason: str = "") -> None:
         """Leave. The testbed makes the actuators safe, and logs the reason."""
-        goodbye = self._encoder.packet(END.identity, 0, reason.encode(errors="replace")[:1000])
-        try:
-            self._transport.send([goodbye])
-        except LinkError:
-            pass
-        finally:
+        if not self._closed:
+            self._closed = True
+            self._say_goodbye(reason)
             self._transport.close()
             if self._images:
                 self._images.transport.close()
@@ -190,13 +191,21 @@ class Client:
             self._hello_due = time.monotonic() + _SLICE / 2
             self._transport.send([self._encoder.packet(HELLO.identity, 0, hello)])
 
+    def _say_goodbye(self, reason: str = "") -> None:
+        if not self._gone:
+            self._gone = True
+            with contextlib.suppress(LinkError):
+                self._transport.send(
+                    [self._encoder.packet(END.identity, 0, protocol.end_text(reason))]
+                )
+
     def _open_images(self, address: str) -> None:
         channel = addresses.connect(address, _PATIENCE)
         self._images = ImageReceiver(channel, self.dictionary, self.counts)
         self._images.say_hello(self._session, _PATIENCE)
 
     def _send_declarations(self) -> None:
-        document = dumps(self._declared.to_json()).encode()
+        document = json.dumps(self._declared.to_json()).encode()
         segments = self._encoder.segments(READY.identity, 0, document, protocol.SEGMENT)
         self._transport.send(list(segments), _PATIENCE)
 
@@ -212,11 +221,11 @@ class Client:
             raise LinkError(f"the testbed at {self._transport.address} has gone")
         return packets
 
-    def _next_call(self, dictionary: Dictionary) -> tuple[int, int, int, int] | None:
+    def _next_call(self) -> tuple[int, int, int, int] | None:
         """Take packets in up to the newest step: its time, session, tick and image number."""
         call = None
-        decode, layouts = self._decoder.decode, dictionary.by_identity
-        while not self._ended:
+        decode, sensors = self._decoder.decode, self._sensors
+        while not self._gone:
             if call is None:
                 packets = self._receive()
             elif self._description.lockstep or not (packets := self._transport.receive(0.0)):
@@ -225,8 +234,12 @@ class Client:
                 if (packet := decode(raw)) is None:
                     continue
                 identity, _, t_ns, payload = packet
-                if (layout := layouts.get(identity)) is not None:
-                    self._keep(layout, t_ns / 1e9, payload)
+                if identity in sensors:
+                    layout, samples = sensors[identity]
+                    try:
+                        samples.append(layout.read(t_ns / 1e9, payload))
+                    except struct.error:
+                        self.counts["damaged"] += 1
                 elif identity == STEP.identity and len(payload) == STEP.struct.size:
                     session, tick, image = STEP.struct.unpack(payload)
                     self.counts["overtaken"] += call is not None
@@ -237,26 +250,24 @@ class Client:
                         self._unread = rest
                         return call
                 elif identity == END.identity:
-                    self._ended = True
+                    self._say_goodbye()
                     if payload:
                         raise LinkError(f"the run failed: {payload.decode(errors='replace')}")
+                elif identity in self._declared.by_identity:
+                    self._keep_ground(self._declared.by_identity[identity], t_ns / 1e9, payload)
         return None
 
-    def _keep(self, layout: Layout, t: float, payload: bytes) -> None:
-        if len(payload) != layout.struct.size:
-            self.counts["damaged"] += 1
-        elif layout.role == "sample":
-            self._samples[layout.name].append(layout.read(t, payload))
-        elif layout.role == "ground":
+    def _keep_ground(self, layout: Layout, t: float, payload: bytes) -> None:
+        if layout.role == "ground" and len(payload) == layout.struct.size:
             arguments = dict(zip(layout.fields, layout.read(t, payload)[1:], strict=True))
             self._ground.append(GroundCommand(layout.name, t, arguments))
 
     def _gather(self, tick: int, t: float, dt: float, image: int, dictionary: Dictionary) -> Step:
         samples = {}
-        for name, waiting in self._samples.items():
-            samples[name] = list(waiting)
+        for layout, waiting in self._sensors.values():
+            samples[layout.name] = [*waiting] if waiting else []
             if waiting:
-                self._latest[name] = waiting[-1]
+                self._latest[layout.name] = waiting[-1]
                 waiting.clear()
         images = []
         lockstep = self._description.lockstep
@@ -264,6 +275,3 @@ class Client:
             images = self._images.take(image if lockstep else 0, _PATIENCE)
         ground, self._ground = self._ground, []
         return Step(tick, t, dt, samples, self._latest, images, ground, dictionary)
-
-
-_CALLS = {layout.identity.to_bytes(2, "big") for layout in (STEP, END)}

@@ -86,11 +86,12 @@ class Layout:
         self.struct = struct.Struct(">" + self.codes)
         if self.struct.size > LARGEST_PAYLOAD:
             raise ValueError(f"{name}: a packet holds at most {LARGEST_PAYLOAD} bytes")
+        self._names = frozenset(fields)
         self._bounds = [(n, *f.bounds) for n, f in fields.items() for _ in range(f.count)]
 
     def pack(self, values: Mapping[str, Any]) -> bytes:
         """The payload. A field that is left out has its default, or else is zero."""
-        if not values.keys() <= self.fields.keys():
+        if not values.keys() <= self._names:
             unknown = min(values.keys() - self.fields.keys())
             raise ValueError(f"{self.name} has no field {unknown!r}; it has {[*self.fields]}")
         flat: list[Any] = []
@@ -102,7 +103,7 @@ class Layout:
                 elif field.count == 1:
                     flat.append(_choice(field, value) if isinstance(value, str) else value)
                 elif len(value) == field.count:
-                    flat.extend(value)
+                    flat.extend(value.tolist() if hasattr(value, "tolist") else value)
                 else:
                     raise ValueError(f"{name} has {field.count} parts, not {len(value)}")
             return self.struct.pack(*flat)

@@ -3,6 +3,7 @@
 It knows nothing of the simulation. What it hears it reports as Joined, Left, Refused or Answer.
 """
 
+import contextlib
 import json
 import os
 import time
@@ -84,16 +85,15 @@ class Host:
                 news.append(item)
         return news if raws else None
 
-    def say_goodbye(self, t_ns: int, reason: str, patience: float) -> None:
-        """End the run. We wait for an answer, since closing a pty throws away what is unread."""
+    def say_goodbye(self, t_ns: int, reason: str, patience: float) -> bool:
+        """Whether it is answered. We wait, since closing a pty throws away what is unread."""
         deadline = time.monotonic() + patience
-        try:
+        with contextlib.suppress(LinkError):
             self.transport.send([self._end_packet(t_ns, reason)])
             while (left := deadline - time.monotonic()) > 0:
                 if any(isinstance(item, Left) for item in self.receive(left) or ()):
-                    break
-        except LinkError:
-            pass
+                    return True
+        return False
 
     def _read(self, packet: Packet) -> News | None:
         identity, flags, t_ns, payload = packet
@@ -182,7 +182,7 @@ class Host:
         return Refused(reason)
 
     def _end_packet(self, t_ns: int, reason: str) -> bytes:
-        return self.encoder.packet(END.identity, t_ns, reason.encode(errors="replace")[:1000])
+        return self.encoder.packet(END.identity, t_ns, protocol.end_text(reason))
 
 
 def _sent_by_flight_software(dictionary: Dictionary) -> dict[int, Layout]:

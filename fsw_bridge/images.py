@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
 from fsw_bridge.dictionary import Dictionary, Field, Layout
-from fsw_bridge.packets import Decoder, Encoder, Reassembler
+from fsw_bridge.packets import FIRST, LAST, MIDDLE, Decoder, Encoder, Reassembler
 from fsw_bridge.protocol import HELLO, VERSION
 from fsw_bridge.step import Image
 from fsw_bridge.transports.base import Transport
@@ -24,14 +24,14 @@ HEADER_FIELDS = {
 }
 SEGMENT = 16_384
 _LARGEST_IMAGE = 1 << 30
-_MOST_WAITING = 16
 
 
 class ImageSender:
     """The testbed's end. It sends a few segments at a time, so that no frame pays for them all."""
 
-    def __init__(self, transport: Transport, counts: Counter[str]):
-        self._transport, self._counts = transport, counts
+    def __init__(self, transport: Transport, counts: Counter[str], backlog: int):
+        """Images that would wait behind more than about `backlog` bytes are dropped."""
+        self._transport, self._counts, self._backlog = transport, counts, backlog
         self._encoder, self._decoder = Encoder(), Decoder(counts)
         self._waiting: deque[Iterator[bytes]] = deque()
         self._segment: bytes | None = None
@@ -66,15 +66,24 @@ class ImageSender:
 
     def queue(self, layout: Layout, t_ns: int, exposure: float, pixels: "NDArray[Any]") -> int:
         """The image's number, or 0 if the channel is too far behind to take it."""
-        if len(self._waiting) >= _MOST_WAITING:
+        if len(self._waiting) * pixels.nbytes > self._backlog:
             self._counts["unsent"] += 1
             return 0
         self._number += 1
         height, width = pixels.shape
         header = layout.struct.pack(self._number, width, height, pixels.itemsize, exposure)
-        data = header + pixels.astype(pixels.dtype.newbyteorder(">"), copy=False).tobytes()
-        self._waiting.append(self._encoder.segments(layout.identity, t_ns, data, SEGMENT))
+        self._waiting.append(self._segments(layout.identity, t_ns, header, pixels.ravel()))
         return self._number
+
+    def _segments(
+        self, identity: int, t_ns: int, header: bytes, pixels: "NDArray[Any]"
+    ) -> Iterator[bytes]:
+        yield self._encoder.packet(identity, t_ns, header, FIRST)
+        count, big_endian = SEGMENT // pixels.itemsize, pixels.dtype.newbyteorder(">")
+        for start in range(0, len(pixels), count):
+            data = pixels[start : start + count].astype(big_endian, copy=False).tobytes()
+            flags = LAST if start + count >= len(pixels) else MIDDLE
+            yield self._encoder.packet(identity, t_ns, data, flags)
 
     def send(self, seconds: float) -> None:
         """Send for about that long, or until the channel is full."""

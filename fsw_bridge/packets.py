@@ -107,7 +107,8 @@ def split(message: bytes) -> list[bytes]:
     """The packets that lie end to end in a message. A cut one is returned as far as it goes."""
     packets, start, size = [], 0, len(message)
     while start + OVERHEAD <= size:
-        end = start + max((message[start + 4] << 8 | message[start + 5]) + 7, OVERHEAD)
+        length = message[start + 4] * 256 + message[start + 5] + 7
+        end = start + (length if length > OVERHEAD else OVERHEAD)
         packets.append(message[start:end])
         start = end
     if start < size:

@@ -34,6 +34,19 @@ STEP = _control("step", 5, session="uint32", tick="int64", image="uint32")
 END = _control("end", 7)  # UTF-8: what went wrong, or nothing.
 
 
+_KINDS: dict[str, Any] = {
+    "data_sheet": dict,
+    "rate": int | float,
+    "lockstep": bool,
+    "handshake": bool,
+    "image_address": str | None,
+}
+
+
+def end_text(reason: str) -> bytes:
+    return reason.encode(errors="replace")[:SEGMENT]
+
+
 @dataclasses.dataclass(frozen=True)
 class Description:
     """All that the testbed tells flight software before the first step."""
@@ -60,4 +73,10 @@ class Description:
         known = {f.name: document[f.name] for f in dataclasses.fields(cls) if f.name in document}
         if missing := {"dictionary", "data_sheet", "rate"} - known.keys():
             raise ValueError(f"it lacks {min(missing)!r}")
-        return cls(**{**known, "dictionary": Dictionary.from_json(known["dictionary"])})
+        for key, kind in _KINDS.items():
+            if key in known and not isinstance(known[key], kind):
+                raise ValueError(f"its {key} cannot be {known[key]!r}")
+        dictionary = Dictionary.from_json(known["dictionary"])
+        if known["dictionary"].get("version") != dictionary.version:
+            raise ValueError("its packets are not those of its version; was it edited?")
+        return cls(**{**known, "dictionary": dictionary})

@@ -22,6 +22,7 @@ _LINGER_MS = 100
 
 # pyzmq's enumerations cost a microsecond each time that they are combined.
 _EVENTS, _READABLE, _WRITABLE = zmq.EVENTS, int(zmq.POLLIN), int(zmq.POLLOUT)
+_MORE = zmq.RCVMORE
 _AT_ONCE, _MORE_AT_ONCE = int(zmq.DONTWAIT), int(zmq.DONTWAIT | zmq.SNDMORE)
 
 
@@ -62,6 +63,7 @@ class Listener(_Socket):
         self._socket.maxmsgsize = _LARGEST_ANSWER
         self._socket.rcvhwm = 64
         self._peer = self._sender = b""
+        self._unreachable = True
         self._path = path
         try:
             self._socket.bind(address)
@@ -91,10 +93,10 @@ class Listener(_Socket):
         if (sender := self._frame(timeout)) is None:
             return []
         self._sender = sender
-        message = self._socket.recv()
-        while self._socket.get(zmq.RCVMORE):
-            message += self._socket.recv()
-        return space_packets.split(message)
+        frames = [self._socket.recv()]
+        while self._socket.get(_MORE):
+            frames.append(self._socket.recv())
+        return space_packets.split(b"".join(frames))
 
     @property
     def connected(self) -> bool:

@@ -89,6 +89,7 @@ class Child:
         if self.wait(patience) is None:
             self._warden.terminate()
         status = self._warden.wait()
+        self._pid = self.pid
         self._lifeline.close()
         return status
 

@@ -3,17 +3,20 @@
 import contextlib
 import signal
 import threading
+import time
 from collections.abc import Iterator
 from typing import Any, Self
 
 _SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+_STUCK = 3.0
+"""Seconds after which a signal that is repeated will wait no longer."""
 
 
 class Interrupts:
     """Inside `with`, a signal raises at once; inside `deferred`, only when `check` is called."""
 
     def __init__(self) -> None:
-        self.requested = False
+        self._requested_at: float | None = None
         self._deferring = False
         self._earlier: dict[int, Any] = {}
 
@@ -24,12 +27,14 @@ class Interrupts:
                     self._earlier[number] = signal.signal(number, self._hear)
         return self
 
-    def __exit__(self, *_: object) -> None:
+    def __exit__(self, kind: object, error: BaseException | None, trace: object) -> None:
         for number, handler in self._earlier.items():
             signal.signal(number, handler)
+        if isinstance(error, Exception):  # The compiler may have dressed ours as its own.
+            self.check()
 
     def check(self) -> None:
-        if self.requested:
+        if self._requested_at is not None:
             raise KeyboardInterrupt
 
     @contextlib.contextmanager
@@ -41,6 +46,6 @@ class Interrupts:
             self._deferring = False
 
     def _hear(self, *_: object) -> None:
-        self.requested = True  # The compiler can swallow an exception, so this is checked as well.
-        if not self._deferring:
+        self._requested_at = self._requested_at or time.monotonic()
+        if not self._deferring or time.monotonic() > self._requested_at + _STUCK:
             raise KeyboardInterrupt

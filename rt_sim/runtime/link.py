@@ -38,7 +38,7 @@ _ASK_AGAIN = 0.25
 _MOST_READS_A_FRAME = 8
 _WAIT_FOR_IMAGE_CHANNEL = 2.0
 _WAIT_FOR_GOODBYE = 0.5
-_IMAGES_SHARE_OF_A_FRAME = 0.1
+_LOCKSTEP_IMAGE_BACKLOG, _FREE_IMAGE_BACKLOG = 256 << 20, 16 << 20
 
 
 class Link:
@@ -69,7 +69,8 @@ class Link:
         )
         wiring.publish(description)
         self._host = Host(wiring.transport, description, self._counts)
-        self._images = ImageSender(wiring.images, self._counts) if wiring.images else None
+        backlog = _LOCKSTEP_IMAGE_BACKLOG if bench.lockstep else _FREE_IMAGE_BACKLOG
+        self._images = ImageSender(wiring.images, self._counts, backlog) if wiring.images else None
         self._computer = FlightComputer(sim, bench, dictionary, recorder, events, self._counts)
         self._sensors = [link_packets.Sensor(sim, p) for p in dictionary.by_role["sample"].values()]
         self._line = link_packets.serial_line(bench)
@@ -78,11 +79,11 @@ class Link:
         self._period = round(sim.scenario.sim.rate / software.rate)
         self._hold_ns = round(bench.link.hold * 1e9)
         frame = 0.0 if bench.speed == "unpaced" else 1 / (sim.scenario.sim.rate * bench.speed)
-        self._image_time = frame * _IMAGES_SHARE_OF_A_FRAME
+        self._image_time = max(frame / 10, frame / 2 - 1e-3)  # A long frame has more to spare.
         # On a real line a sample must leave when it is ready, or it would hold up the step.
         self._samples_every = 1 if bench.paced and self._line else recorder.max_batch
 
-        self._step_tick = self._sample_tick = 0
+        self._step_tick = self._step_ns = self._sample_tick = 0
         self._asked: dict[int, tuple[int, int]] = {}
         """The steps that may yet be answered: by tick, their time and when they arrived."""
         self._newest_image = 0
@@ -122,7 +123,7 @@ class Link:
             for _ in range(_MOST_READS_A_FRAME):
                 if not self._listen(0.0) or self._is_answered():
                     break
-        self._computer.hand_over(self._sim.time_ns_at(self._step_tick))
+        self._computer.hand_over(self._step_ns)
 
     def send(self, images: list[Image]) -> None:
         """After a frame: send the images, the samples and the step that are due."""
@@ -135,6 +136,7 @@ class Link:
         packets = self._samples()
         if sim.tick >= self._step_tick:
             self._step_tick += self._period
+            self._step_ns = sim.time_ns_at(self._step_tick)
             packets += self._step()
         if packets and self._host.ready:
             self._transmit(packets)
@@ -143,9 +145,9 @@ class Link:
         """Tell the flight software that the run is over; `reason` is empty if all went well."""
         child = self._wiring.child
         present = self._host.ready and not self._safe and (not child or child.poll() is None)
-        self._host.say_goodbye(self._sim.time_ns, reason, _WAIT_FOR_GOODBYE if present else 0.0)
-        if child and present:
-            child.wait(self._terms.timeout if not (reason or self._host.ready) else 0.2)
+        patience = _WAIT_FOR_GOODBYE if present else 0.0
+        if self._host.say_goodbye(self._sim.time_ns, reason, patience) and child:
+            child.wait(self._terms.timeout)  # It may have results of its own to save.
 
     def summary(self) -> dict[str, Any]:
         self._computer.skip_steps_before(math.inf if self._safe else self._oldest_owed())
@@ -173,7 +175,7 @@ class Link:
             self._mind_the_silence(now)
         computer.skip_steps_before(self._oldest_owed())
         computer.step_is_due(now)
-        computer.hand_over(self._sim.time_ns_at(self._step_tick))
+        computer.hand_over(self._step_ns)
         if not (self._host.ready and computer.processor.has_room_at(now)):
             return []
         packets = []

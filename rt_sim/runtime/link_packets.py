@@ -94,15 +94,18 @@ class Sensor:
         self._latency_ns = device.latency_ns
         self._identity, self._pack = layout.identity, layout.struct.pack
         self._memory, self._rows = stream.ring.view(np.uint8).data, len(stream.ring)
-        self._row = native_struct(stream.dtype)
+        self._unpack, self._row_size = (
+            native_struct(stream.dtype).unpack_from,
+            stream.dtype.itemsize,
+        )
 
     def packets(self, count: int, encoder: Encoder) -> list[tuple[int, bytes]]:
         """Those up to row `count`, each with the time at which the device gives it out."""
         packets = []
         for row in range(self.sent, count):
-            t, *values = self._row.unpack_from(self._memory, row % self._rows * self._row.size)
-            t_ns = round(t * 1e9)
-            packet = encoder.packet(self._identity, t_ns, self._pack(*values))
+            values = self._unpack(self._memory, row % self._rows * self._row_size)
+            t_ns = round(values[0] * 1e9)
+            packet = encoder.packet(self._identity, t_ns, self._pack(*values[1:]))
             packets.append((t_ns + self._latency_ns, packet))
         self.sent = count
         return packets

@@ -74,6 +74,8 @@ class _Run:
         stack.callback(logging.getLogger("neohil").removeHandler, events)
         check_core(bench)
         check_capacity(scenario, bench)
+        if not scenario.flight_software and any(e.ground for e in scenario.events.values()):
+            logging.getLogger("neohil").warning("no flight software will get the ground commands")
         wiring = Wiring(scenario, bench, folder.path, stack) if scenario.flight_software else None
 
         self._sim = sim = Simulation(scenario, self._prepare)

@@ -81,6 +81,7 @@ def test_telemetry_names_must_suit_the_log(name, field):
         b"",
         b"[]",
         STORED[:300],
+        STORED.replace(b'"int32"', b'"int16"'),
         STORED.replace(b'"format": 1', b'"format": 2'),
         STORED.replace(b'"protocol": 1', b'"protocol": 2'),
         STORED.replace(b'"count": 4', b'"count": -4'),

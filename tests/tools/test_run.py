@@ -199,3 +199,27 @@ def test_a_terminal_shows_progress_and_then_where_the_log_and_report_are(tmp_pat
     assert b"[###" in screen
     assert b"Log x/run.h5 Report x/report.html" in b" ".join(screen.split())
     assert (tmp_path / "x/report.html").stat().st_size > 10_000
+
+
+def test_the_reference_flight_software_can_be_started_by_hand(run, tmp_path):
+    address = f"ipc://{tmp_path}/link"
+    software = subprocess.Popen([*NEOHIL, "fsw", address])
+    try:
+        keys = ["flight_software.command=manual", "flight_software.settings=false"]
+        keys += [f"bench.link.address={address}"]
+        _, result = run("--duration", "2s", *(f"--set={key}" for key in keys))
+        assert software.wait(60) == 0
+    finally:
+        software.kill()
+    assert result["processor"]["steps"] == 20
+
+
+def test_settings_that_the_reference_refuses_are_bad_input(run):
+    status, result = run("--set", "flight_software.command=reference")
+    assert status == 2
+    assert "flight_software: the reference flight software cannot fly" in result["error"]
+
+
+def test_fsw_refuses_what_is_not_an_address(capfd):
+    assert execute(["fsw", "somewhere"]) == 2
+    assert "is not an address" in capfd.readouterr().err
