@@ -47,8 +47,8 @@ class Spacecraft:
         self.attitudes = AttitudeEstimate(imu, craft.part("star_tracker"))
         self._wheels = Wheels(craft, craft.parts("reaction_wheel"))
         self._slew_rate = min(settings.slew_rate, self._wheels.affordable_rate)
-        thrusters = craft.parts("thruster")
-        self._thrusters = Thrusters(thrusters) if thrusters else None
+        thrusters = Thrusters(parts) if (parts := craft.parts("thruster")) else None
+        self._thrusters = thrusters if thrusters and thrusters.push_every_way else None
         self.navigator: PositionEstimate | None = None
         self._range, self._phase = settings.station_range, settings.station_phase
         body, camera = sheet["body"], craft.part("camera")

@@ -27,6 +27,16 @@ class Thrusters:
         self.least_impulse = float(np.max(self._least * np.linalg.norm(forces, axis=1)))
         self.least_angular_impulse = self.least_impulse * self._arm
 
+    @property
+    def push_every_way(self) -> bool:
+        """Whether they can give any force with any torque."""
+        if np.linalg.matrix_rank(self._effects) < 6:
+            return False
+        # Then it is enough that the sum of them all can be cancelled.
+        total = self._effects.sum(axis=1)
+        left = self._effects @ non_negative_least_squares(self._effects, -total) + total
+        return bool(np.linalg.norm(left) <= 1e-6 * np.linalg.norm(self._effects))
+
     def allocate(self, impulse: Vector, angular_impulse: Vector, longest: float) -> Burn:
         """Both are in the vehicle's frame, and are scaled down together to fit the time."""
         wanted = np.array([*impulse, *angular_impulse * (1.0 / self._arm)])

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from rt_sim.geometry.clustering import lighten
-from rt_sim.geometry.mesh import Mesh, area_vectors, unit_vectors
+from rt_sim.geometry.mesh import Mesh, Reals, area_vectors, unit_vectors
 from rt_sim.geometry.shape import mesh_of
 
 if TYPE_CHECKING:
@@ -98,16 +98,25 @@ def _coarsen(true: Mesh) -> Mesh:
     if len(true.facets) <= _MOST_FACETS:
         return true
     coarse = Mesh(*lighten(true.vertices, true.facets, _MOST_FACETS))
-    areas = np.concatenate([np.linalg.norm(area_vectors(c), axis=1) for c in true.corners()])
-    evenly = (np.arange(_FIT_POINTS) + 0.5) * areas.sum() / _FIT_POINTS
-    ground = true.vertices[true.facets[np.searchsorted(areas.cumsum(), evenly)]].mean(axis=1)
+    ground = _points_on(true)
+    centres = coarse.vertices[coarse.facets].mean(axis=1)
+    half_squares = 0.5 * (centres**2).sum(axis=1)
+    batches = np.array_split(ground, _FIT_POINTS // 100)  # Small enough to stay in the cache.
+    nearest = np.concatenate([(part @ centres.T - half_squares).argmax(axis=1) for part in batches])
+    under = coarse.facets[nearest]
+    counts = np.bincount(under.ravel(), minlength=len(coarse.vertices)) + 1.0
+    vertices = coarse.vertices
     for _ in range(_FIT_PASSES):
-        corners = coarse.vertices[coarse.facets]
-        centres, normals = corners.mean(axis=1), unit_vectors(area_vectors(corners))
-        nearest = (ground @ centres.T - 0.5 * (centres**2).sum(axis=1)).argmax(axis=1)
-        heights = ((ground - centres[nearest]) * normals[nearest]).sum(axis=1, keepdims=True)
-        moves, counts = np.zeros_like(coarse.vertices), np.ones((len(coarse.vertices), 1))
-        np.add.at(moves, coarse.facets[nearest], (heights * normals[nearest])[:, None])
-        np.add.at(counts, coarse.facets[nearest], 1.0)
-        coarse = Mesh(coarse.vertices + moves / counts, coarse.facets)
-    return coarse
+        normals = unit_vectors(area_vectors(vertices[under]))
+        gaps = normals * ((ground - vertices[under[:, 0]]) * normals).sum(axis=1, keepdims=True)
+        moves = [np.bincount(under.ravel(), part.repeat(3), len(counts)) for part in gaps.T]
+        vertices = vertices + (moves / counts).T
+    return Mesh(vertices, coarse.facets)
+
+
+def _points_on(mesh: Mesh) -> Reals:
+    """Centres of facets, spread evenly by area."""
+    corners = mesh.vertices[mesh.facets[:: max(len(mesh.facets) // (4 * _FIT_POINTS), 1)]]
+    areas = np.linalg.norm(area_vectors(corners), axis=1).cumsum()
+    evenly = (np.arange(_FIT_POINTS) + 0.5) * areas[-1] / _FIT_POINTS
+    return np.asarray(corners[np.searchsorted(areas, evenly)].mean(axis=1))

@@ -1,4 +1,5 @@
 import json
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -50,3 +51,13 @@ def test_a_simple_shape_a_point_mass_and_free_space(tmp_path):
     assert (body["gm"], body["shape"]) == (3, None)
     sheet = data_sheet(probe({}))
     assert (sheet["format"], sheet["body"], sheet["sun"], sheet["settings"]) == (1, None, None, {})
+
+
+def keys_of(table, above=""):
+    inner = (keys_of(v, f"{above}{k}.") for k, v in table.items() if isinstance(v, dict))
+    return {above + key for key in table}.union(*inner)
+
+
+def test_every_key_of_format_1_is_still_there():
+    released = json.loads(Path(__file__).with_name("data-sheet-1.json").read_text())
+    assert keys_of(released) <= keys_of(data_sheet(rt_sim.load("prox_ops")))

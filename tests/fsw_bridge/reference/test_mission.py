@@ -99,6 +99,14 @@ def test_standby_commands_nothing_and_resume_stops_the_tumble():
         assert rate(rig) < 0.5
 
 
+def test_thrusters_that_cannot_push_every_way_are_left_alone():
+    with Rig(
+        QUICK | {DEVICES + "thruster_7": False, "vehicles.spacecraft.inertia": [90, 80, 70]}
+    ) as rig:
+        rig.fly(40)
+        assert mode(rig) > Mode.DETUMBLE and rig.sim.vehicles["spacecraft"].mass == 500
+
+
 def test_a_1_khz_imu_gives_the_same_flight_for_more_cycles():
     def fly(imu_rate):
         with Rig(QUICK | {"sim.rate": 1000, DEVICES + "imu.rate": imu_rate}) as rig:
