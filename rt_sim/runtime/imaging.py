@@ -123,9 +123,11 @@ class Imaging:
         """The renderer's process id, if there is one."""
         return self._renderer.pid if self._renderer else None
 
-    def start(self) -> None:
+    def start(self, renderer: RendererProcess | None = None) -> None:
+        """A process that was started early saves the wait for a new one."""
         if self._cameras and self._renderer is None:
-            self._renderer = RendererProcess(self._terms, self._sim.world)
+            self._renderer = renderer or RendererProcess()
+            self._renderer.show(self._terms, self._sim.world)
             self._deadline = time.monotonic() + _START_PATIENCE
 
     def wait_ready(self) -> None:

@@ -67,7 +67,15 @@ DONE = "done"
 
 
 class RendererProcess:
-    def __init__(self, cameras: Sequence[CameraTerms], world: World):
+    def __init__(self) -> None:
+        """The process starts now, so that its imports are done by the time that it is shown."""
+        self._file = _nameless_file()
+        self._children: list[PythonChild] = []
+        self._status: int | None = None
+        self._spawn()
+
+    def show(self, cameras: Sequence[CameraTerms], world: World) -> None:
+        """Give it the cameras and what they look at. It answers once it is ready for orders."""
         self._cameras = list(cameras)
         scene = World(body=world.body, shape=world.shape, sun=world.sun).arrays()
         kinds = {name: (array.dtype, array.shape) for name, array in scene.items()}
@@ -77,13 +85,11 @@ class RendererProcess:
         for name, (dtype, shape) in kinds.items():
             self._layout[name] = (dtype, shape, size)
             size += (dtype.itemsize * int(np.prod(shape)) // 64 + 1) * 64
-        self._file = _nameless_file()
         os.ftruncate(self._file, size)
         self._arrays = _mapped(self._file, self._layout)
         for name, array in self._arrays.items():
             array[...] = scene.get(name, 0)  # Every page is touched now, not in a frame.
-        self._children: list[PythonChild] = []
-        self.restart()
+        self._send_terms()
 
     @property
     def pid(self) -> int:
@@ -91,9 +97,16 @@ class RendererProcess:
 
     def restart(self) -> None:
         """Start a process in place of one that has gone. Nothing is waited for."""
-        terms = (self._cameras, self._file, self._layout)
+        self._spawn()
+        self._send_terms()
+
+    def _send_terms(self) -> None:
+        with contextlib.suppress(OSError):  # If it has died, the next answer says so.
+            self._connection.send((self._cameras, self._layout))
+
+    def _spawn(self) -> None:
         self._children.append(
-            PythonChild(_serve, *terms, environment=_KEEP_MEMORY, pass_fds=[self._file])
+            PythonChild(_serve, self._file, environment=_KEEP_MEMORY, pass_fds=[self._file])
         )
         self._connection = self._children[-1].connection
         self._watcher = select.poll()
@@ -115,10 +128,11 @@ class RendererProcess:
             os.kill(self.pid, signal.SIGKILL)
 
     def close(self, patience: float = 0.0) -> int:
-        """Gives the last process's exit status."""
-        statuses = [child.stop(patience) for child in self._children]
-        os.close(self._file)
-        return statuses[-1]
+        """Gives the last process's exit status. Safe to call twice."""
+        if self._status is None:
+            self._status = [child.stop(patience) for child in self._children][-1]
+            os.close(self._file)
+        return self._status
 
 
 def _slots_of(camera: str) -> str:
@@ -167,13 +181,14 @@ class _Voice(logging.Handler):
         raise SystemExit(1)
 
 
-def _serve(connection: Connection, cameras: list[CameraTerms], file: int, layout: Layout) -> None:
+def _serve(connection: Connection, file: int) -> None:
     voice = _Voice(connection)
     logging.getLogger("neohil").addHandler(voice)
-    arrays = _mapped(file, layout)
-    world = World.from_arrays(arrays)
     imagers = {}
     with contextlib.suppress(EOFError, ConnectionError):
+        cameras, layout = connection.recv()
+        arrays = _mapped(file, layout)
+        world = World.from_arrays(arrays)
         for camera in cameras:
             with voice.of(camera.name):
                 kind = device_kind(camera.type)

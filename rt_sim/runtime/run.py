@@ -17,6 +17,7 @@ from rt_sim.runtime.link_packets import check_capacity
 from rt_sim.runtime.link_wiring import Wiring
 from rt_sim.runtime.priority import check_core
 from rt_sim.runtime.recorder import Recorder
+from rt_sim.runtime.renderer_process import RendererProcess
 from rt_sim.runtime.run_events import RunEvents
 from rt_sim.runtime.simulation import Simulation
 
@@ -77,12 +78,15 @@ class _Run:
         if not scenario.flight_software and any(e.ground for e in scenario.events.values()):
             logging.getLogger("neohil").warning("no flight software will get the ground commands")
         wiring = Wiring(scenario, bench, folder.path, stack) if scenario.flight_software else None
+        renderer = None
+        if any(device.kind.imager is not None for device in scenario.devices.values()):
+            renderer = stack.enter_context(contextlib.closing(RendererProcess()))
 
         self._sim = sim = Simulation(scenario, self._prepare)
         checks.validate(sim)
         imaging = Imaging(sim)
         stack.callback(imaging.close)
-        imaging.start()
+        imaging.start(renderer)
         self._recorder = recorder = Recorder(folder.log, sim, bench)
         stack.callback(recorder.close)
         self._link = None

@@ -35,6 +35,20 @@ SATELLITE = {
     },
     "flight_software": {"rate": 10, "command": "manual"},
 }
+CAMERA = {
+    "central_body": {"shape": "point", "gm": 1.0, "spin_period": "none"},
+    "vehicles.sat.position": [0, 0, -900],
+    "vehicles.sat.devices.camera": {
+        "type": "camera",
+        "rate": 2,
+        "latency": 0.15,
+        "width": 200,
+        "height": 150,
+        "bit_depth": 12,
+        "black_level": 300,
+        "read_noise": 50,
+    },
+}
 FREE_RUNNING = {"speed": 1, "lockstep": False}
 
 

@@ -7,23 +7,9 @@ import pytest
 
 from fsw_bridge.client import Field, connect
 from rt_sim.core.errors import InputError
-from tests.runtime.benchtop import FREE_RUNNING, ROTOR, Stranger, dictionary_beside, flight
+from tests.runtime.benchtop import CAMERA, FREE_RUNNING, ROTOR, Stranger, dictionary_beside, flight
 
 WHEEL = "commands/sat/wheel"
-CAMERA = {
-    "central_body": {"shape": "point", "gm": 1.0, "spin_period": "none"},
-    "vehicles.sat.position": [0, 0, -900],
-    "vehicles.sat.devices.camera": {
-        "type": "camera",
-        "rate": 2,
-        "latency": 0.15,
-        "width": 200,
-        "height": 150,
-        "bit_depth": 12,
-        "black_level": 300,
-        "read_noise": 50,
-    },
-}
 
 
 def damper(cycles=0, **options):
@@ -229,3 +215,11 @@ def test_flight_software_that_wants_no_images_flies_all_the_same():
     assert run.result == [("image", "sat.camera")]
     assert run.summary["outcome"] == "completed"
     assert "no image channel" in run.kinds
+
+
+def test_free_running_images_arrive_from_the_first_and_never_early():
+    run = flight(damper(), {**CAMERA, "sim.duration": 2}, FREE_RUNNING)
+    images = [(step.t, image) for step in run.result for image in step.images]
+    assert all(t >= image.t + 0.15 for t, image in images)
+    assert images[0][1].t == 0.0
+    assert np.array_equal(images[0][1].pixels, run.log["images/sat/camera/pixels"][0])

@@ -10,7 +10,7 @@ import pytest
 
 from fsw_bridge.client import Field, LinkError, connect
 from rt_sim.core.errors import InputError, RunError
-from tests.runtime.benchtop import FREE_RUNNING, Stranger, dictionary_beside, flight
+from tests.runtime.benchtop import CAMERA, FREE_RUNNING, Stranger, dictionary_beside, flight
 
 WHEEL = "commands/sat/wheel"
 DIES = """
@@ -281,3 +281,13 @@ def test_a_bad_declaration_is_refused(declaration):
     with pytest.raises(RunError, match="its declaration cannot be read"):
         flight(software)
     assert over.is_set()
+
+
+def test_restarted_software_gets_new_images_and_no_old_ones():
+    def software(address):
+        with connect(address) as testbed:
+            pusher(testbed, 1e-3, until=0.2)  # It leaves as the first image comes.
+        with connect(address) as testbed:
+            return [image.t for step in pusher(testbed, 1e-3) for image in step.images]
+
+    assert flight(software, CAMERA).result == [0.5]

@@ -223,3 +223,18 @@ def test_settings_that_the_reference_refuses_are_bad_input(run):
 def test_fsw_refuses_what_is_not_an_address(capfd):
     assert execute(["fsw", "somewhere"]) == 2
     assert "is not an address" in capfd.readouterr().err
+
+
+@pytest.mark.parametrize("scheme", ["ipc", "pty"])
+def test_software_started_by_hand_learns_that_the_run_was_killed(flying, tmp_path, scheme):
+    place = tmp_path / "link"
+    address = f"ipc://{place}" if scheme == "ipc" else str(place)
+    controller = [sys.executable, EXAMPLE.with_suffix(".py")]
+    environment = {**os.environ, "NEOHIL_ADDRESS": address}
+    software = subprocess.Popen(controller, env=environment, stderr=subprocess.PIPE)
+    try:
+        keys = ["flight_software.command=manual", f"bench.link.address={scheme}://{place}"]
+        flying(*(f"--set={key}" for key in keys))[0].kill()
+        assert b"LinkError" in software.communicate(timeout=60)[1]
+    finally:
+        software.kill()
