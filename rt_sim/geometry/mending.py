@@ -70,7 +70,7 @@ class _Work:
     def rim(self) -> Indices:
         """The sides that no other facet shares."""
         order, firsts, counts = shared_sides(self.facets)
-        return order.take(firsts[counts == 1])
+        return np.asarray(order[firsts[counts == 1]])
 
     def name(self, which: Indices | NDArray[np.bool_]) -> str:
         numbers = np.unique(self.numbers[which]).tolist()

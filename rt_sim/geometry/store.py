@@ -32,14 +32,17 @@ _TRAILER = struct.Struct("<QI")
 def stored(recipe: str, make: Callable[[], Arrays]) -> Arrays:
     """What `make` gives, from the cache if it is there whole. Writes to it stay private."""
     path = cache_folder("shapes") / hashlib.sha256(recipe.encode()).hexdigest()[:32]
-    arrays = _read(path)
-    if arrays is None:
-        arrays = make()
-        with contextlib.suppress(OSError):  # A full disk costs the next start only time.
-            _write(path, arrays)
-            _trim(path)
-        arrays = _read(path) or arrays
-    return arrays
+    if (arrays := _read(path)) is not None:
+        return arrays
+    arrays = make()
+    try:
+        _write(path, arrays)
+    except OSError:  # A full disk costs the next start only time.
+        return arrays
+    del arrays  # Else a huge shape would be in memory twice.
+    with contextlib.suppress(OSError):
+        _trim(path)
+    return _read(path) or make()
 
 
 def _read(path: Path) -> Arrays | None:

@@ -92,6 +92,7 @@ def test_numbers_from_other_locales_and_from_full_columns(read):
     assert_same_body(read(TEXTS["damit"].replace(".", ",").replace(" ", ";")), BOX)
     assert_same_body(read(TEXTS["damit with commas"].replace("8,12", "8,12,")), BOX)
     assert_same_body(read(TEXTS["damit"].replace(" -", "-")), BOX)
+    assert_same_body(read(re.sub(r"(?m)^(-?\d)\.", r"\1,", TEXTS["damit"])), BOX)
 
 
 def test_a_shape_in_km_is_the_same_body(read):
@@ -222,7 +223,7 @@ def test_itokawas_grid_read_as_icq_gives_its_published_plates(read, shared, capl
         (obj(V, F) + "f 1 2 9\n", "facet 13: names vertex 9, .* from 1 to 8"),
         (obj(V, F) + "f 0 1 2\n", "facet 13: names vertex 0"),
         (obj(V, F) + "f 1 2 3.5\n", "facet 13: 3.5 is not the number of a vertex"),
-        (obj(np.where(V == V[7, 1], np.nan, V), F), "facet 3: its vertex 8 is not a finite"),
+        (obj(np.where(V[7, 1] == V, np.nan, V), F), "facet 3: its vertex 8 is not a finite"),
         ("8 12\n" + rows(V) + rows(F[:-1] + 1), "promises 12 facets, but 11 follow"),
         ("8 11\n" + rows(V) + rows(F + 1), "line 21: the header counts only 11"),
         ("8 12\n" + rows(V[:5]), "promises 8 vertices, but 5 follow"),

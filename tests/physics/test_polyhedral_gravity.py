@@ -154,7 +154,7 @@ def test_far_away_it_is_a_point_mass(pile, exact, radii):
 
 
 def test_the_exact_method_holds_at_every_distance():
-    """Against Gauss's rule over a box's volume, which does not cancel as the sum over facets does."""
+    """Against Gauss's rule over a box's volume, which does not cancel as a sum of facets does."""
     edges, (nodes, weights) = np.array([1.0, 2.0, 3.5]), np.polynomial.legendre.leggauss(12)
     masses = np.einsum("i,j,k", weights, weights, weights).ravel() * edges.prod() / 8
     grid = np.stack(np.meshgrid(nodes, nodes, nodes, indexing="ij"), axis=-1).reshape(-1, 3)

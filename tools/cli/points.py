@@ -30,7 +30,7 @@ _FARTHEST = 1e30
 
 def read_points(path: Path, metres_per_unit: float | None) -> tuple[Reals, bool]:
     """The points in metres, and whether their unit was stated, by the caller or by a heading."""
-    lines = [(n, text.plain(line)) for n, line in text.lines(read_bytes(path))]
+    lines = [(n, text.plain(line)) for n, line in text.lines(read_bytes(path)) if "```" not in line]
     try:
         delimiter = max(_DELIMITERS, key=lambda mark: _fit(_split(lines[:200], mark)))
         rows, unit_names = _coordinates(_split(lines, delimiter))
@@ -95,7 +95,7 @@ def _coordinates(rows: list[_Row]) -> tuple[list[_Row], list[str]]:
         heading_row = next(cells for _, cells in reversed(above) if _headings(cells))
         below = [*above[-1][1], *[""] * width]
         if not any(units) and above[-1][1] is not heading_row:  # A row of units.
-            units = [below[column].strip("()[] ") for column in columns]
+            units = [below[column].strip("()[]- ") for column in columns]
         width = len(heading_row)
     else:
         columns = sorted(

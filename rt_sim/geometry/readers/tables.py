@@ -64,7 +64,7 @@ def _plates(vertex_rows: Rows, promised: float, facet_rows: Rows) -> Polygons:
         raise cut_short(count, len(facet_rows), "facets")
     facet_rows.require(np.arange(len(facet_rows)) < count, f"the header counts only {count} facets")
     corners, counts = _corners(facet_rows)
-    # Where the facets count from 1, so may the vertices, whatever the table's first column says.
+    # Some tables number their rows from 1 and yet count the facets' corners from 0.
     return Polygons.of(vertex_rows.columns(int(numbered), 3), corners, counts, None)
 
 
@@ -104,7 +104,7 @@ def _icq(q: int, rows: Rows) -> Polygons | None:
 
 
 def _joined_grids(q: int, vertices: Reals) -> Indices:
-    """The vertex at each place of the six grids. On a seam, whose copies differ, it is the first."""
+    """The vertex at each place of the grids. On a seam, whose copies differ, it is the first."""
     j, i = np.indices((q + 1, q + 1))
     low, high = np.zeros_like(i), np.full_like(i, q)
     on_cube = [

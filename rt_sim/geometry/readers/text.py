@@ -22,7 +22,7 @@ _MARKS = (
 )
 _TYPOGRAPHY = str.maketrans("−–\xa0\u2009\u202f", "--   ", "\ufeff\u200b\x1a\0")
 _NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([ed][-+]?\d+)?|[-+]?(nan|inf|infinity)", re.I)
-_DECIMAL_COMMA = re.compile(r"[^,.]*\d,\d[^,.]*|[^,.]*")
+_DECIMAL_COMMA = re.compile(r"[^,.]*\d,\d[^,.]*|[^,]*")
 _RUN_TOGETHER = re.compile(r"(?<=\d)(?=-\d*\.)")  # Full fixed-width columns: 1.0E+00-2.0E+00.
 
 
