@@ -15,9 +15,11 @@ $(READY): requirements.lock pyproject.toml
 peers: $(READY)
 	$(BIN)/python -m pip install --quiet --requirement requirements-peers.lock
 
+DEMO := runs/demo-$(shell date +%Y%m%d-%H%M%S)
 demo: $(READY)
-	$(BIN)/neohil run prox_ops --bench realtime --duration 10s --no-report
-	$(BIN)/neohil run prox_ops
+	$(BIN)/neohil run prox_ops --out $(DEMO)
+	$(BIN)/neohil run prox_ops --bench realtime --duration 10s --out $(DEMO)-realtime --no-report
+	@echo "The whole flight's report is $(abspath $(DEMO))/report.html"
 
 test: $(READY)
 	$(BIN)/python -m pytest

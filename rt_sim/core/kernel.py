@@ -20,9 +20,6 @@ from rt_sim.core.cache import cache_folder, source_digest
 
 F = TypeVar("F", bound=Callable[..., Any])
 
-# No "nnan" or "ninf": a value that is not finite must still be seen.
-_REDUCTION_FLAGS = {"reassoc", "contract", "arcp", "nsz"}
-
 
 def kernel(function: F) -> F:
     """Compile a function of the frame. It cannot allocate, and so counts no references."""
@@ -32,16 +29,6 @@ def kernel(function: F) -> F:
 def inline(function: F) -> F:
     """A small kernel that is inlined in its callers. Called from Python, it is plain Python."""
     return cast(F, _Inline(function, forceinline=True))
-
-
-def reduction(function: F) -> F:
-    """A kernel whose sums may be reordered and fused, so that its loops vectorise."""
-    return cast(F, Kernel(function, fastmath=_REDUCTION_FLAGS))
-
-
-def setup_kernel(function: F) -> F:
-    """Compile set-up code, which may allocate."""
-    return cast(F, Kernel(function, _nrt=True))
 
 
 class Kernel:

@@ -20,10 +20,9 @@ from numba.extending import (
     register_model,
     unbox,
 )
-from numba.np.arrayobj import populate_array
 
-HEADER_WORDS = 3
-"""A bundle points at a header, which has for each member its address and up to two sizes."""
+HEADER_WORDS = 2
+"""A bundle points at a header, which has for each member its address and its length."""
 
 _BYTE, _WORD = ir.IntType(8), ir.IntType(64)
 
@@ -34,10 +33,6 @@ def number_type(dtype: np.dtype[Any]) -> Any:
 
 def tuple_type(parts: list[Any]) -> Any:
     return types.BaseTuple.from_types(parts)
-
-
-def array_type(element: Any, dimensions: int) -> Any:
-    return types.Array(number_type(np.dtype(element)), dimensions, "C")
 
 
 class _Pointer(types.Type):  # type: ignore[misc]
@@ -151,14 +146,7 @@ def _get_member(context: Any, builder: Any, kind: Any, header: Any, name: str) -
     start = word(0, _BYTE.as_pointer())
     if isinstance(member, _Pointer):
         return start
-    if isinstance(member, TableType):
-        return cgutils.make_anonymous_struct(builder, [start, word(1, _WORD)])
-    array = context.make_array(member)(context, builder)
-    size = _WORD(member.dtype.bitwidth // 8)
-    shape = [word(1 + axis, _WORD) for axis in range(member.ndim)]
-    strides = [size] if member.ndim == 1 else [builder.mul(size, shape[1]), size]
-    populate_array(array, builder.bitcast(start, array.data.type), shape, strides, size, None)
-    return array._getvalue()
+    return cgutils.make_anonymous_struct(builder, [start, word(1, _WORD)])
 
 
 def _is_row_access(args: Any) -> bool:

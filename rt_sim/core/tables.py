@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import typing
 from collections.abc import Iterable, Iterator
-from typing import Annotated, Any, ClassVar, Generic, Self, TypeVar
+from typing import Any, ClassVar, Generic, Self, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,14 +13,6 @@ from rt_sim.core import native, records
 from rt_sim.core.records import Record
 
 T = TypeVar("T")
-
-# Plain arrays in a bundle, for loops that vectorise: the element type and the dimensions.
-Floats = Annotated[NDArray[np.float64], np.float64, 1]
-Floats2 = Annotated[NDArray[np.float64], np.float64, 2]
-Ints = Annotated[NDArray[np.int64], np.int64, 1]
-Ints32 = Annotated[NDArray[np.int32], np.int32, 1]
-Ints32x2 = Annotated[NDArray[np.int32], np.int32, 2]
-Bytes = Annotated[NDArray[np.uint8], np.uint8, 1]
 
 
 class Table(Generic[T]):
@@ -40,7 +32,7 @@ class Table(Generic[T]):
 
     @classmethod
     def blank(cls, kind: type[T], count: int) -> Table[T]:
-        if issubclass(kind, Record):
+        if isinstance(kind, type) and issubclass(kind, Record):
             return cls(kind, kind.rows(count))
         return cls(kind, np.zeros(count, records.dtype_of(kind)))
 
@@ -66,7 +58,7 @@ class Table(Generic[T]):
 
 
 class Bundle:
-    """Named tables, records, arrays and other bundles, declared as annotations.
+    """Named tables, records and other bundles, declared as annotations.
 
     No member's type depends on the scenario, so a kernel compiles once for all of them. A member
     that is left out is empty. What is in a member can change; the member cannot be replaced.
@@ -78,7 +70,7 @@ class Bundle:
     def __init_subclass__(cls) -> None:
         hints = typing.get_type_hints(cls, include_extras=True)
         cls.members = {n: k for n, k in hints.items() if typing.get_origin(k) is not ClassVar}
-        kinds = [(name, _member_type(kind)) for name, kind in cls.members.items()]
+        kinds = [(name, records.native_type(kind)) for name, kind in cls.members.items()]
         cls._numba_type_class = native.BundleType(cls.__name__, kinds)
 
     def __init__(self, **given: Any):
@@ -86,13 +78,8 @@ class Bundle:
             raise TypeError(f"{type(self).__name__} has no member {min(unknown)!r}")
         header = np.zeros((len(self.members), native.HEADER_WORDS), np.int64)
         for entry, (name, kind) in zip(header, self.members.items(), strict=True):
-            value = vars(self)[name] = _normalised(kind, given.get(name), name)
-            memory = _memory(value)
-            if memory is None:
-                entry[0] = value._address
-            else:
-                shape = memory.shape[: native.HEADER_WORDS - 1]
-                entry[: 1 + len(shape)] = memory.ctypes.data, *shape
+            value = vars(self)[name] = _checked(kind, given.get(name), name)
+            entry[:] = value._address, len(value) if isinstance(value, Table) else 0
         vars(self).update(
             _header=header, _address=header.ctypes.data, _numba_type_=self._numba_type_class
         )
@@ -105,11 +92,10 @@ class Bundle:
         found: dict[str, NDArray[Any]] = {}
         for name in self.members:
             value = getattr(self, name)
-            memory = _memory(value)
-            if memory is None:
+            if isinstance(value, Bundle):
                 found |= {f"{name}.{inner}": array for inner, array in value.arrays().items()}
             else:
-                found[name] = memory
+                found[name] = value.array if isinstance(value, Table) else records.row_of(value)
         return found
 
     @classmethod
@@ -119,8 +105,6 @@ class Bundle:
         for name, kind in cls.members.items():
             if typing.get_origin(kind) is Table:
                 given[name] = Table(typing.get_args(kind)[0], arrays[prefix + name])
-            elif typing.get_origin(kind) is Annotated:
-                given[name] = arrays[prefix + name]
             elif issubclass(kind, Record):
                 given[name] = kind.view(arrays[prefix + name])
             else:
@@ -152,32 +136,10 @@ class Bundle:
         return self.from_arrays(arrays), buffer
 
 
-def _member_type(kind: Any) -> Any:
-    if typing.get_origin(kind) is Annotated:
-        return native.array_type(*kind.__metadata__)
-    return records.native_type(kind)
-
-
-def _normalised(kind: Any, value: Any, name: str) -> Any:
-    if typing.get_origin(kind) is Annotated:
-        element, dimensions = kind.__metadata__
-        array = np.require(
-            np.zeros((0,) * dimensions) if value is None else value, element, ("C", "A")
-        )
-        if array.ndim != dimensions:
-            raise TypeError(f"{name} must have {dimensions} dimensions")
-        return array
+def _checked(kind: Any, value: Any, name: str) -> Any:
     if value is None:
         is_table = typing.get_origin(kind) is Table
         return Table.blank(typing.get_args(kind)[0], 0) if is_table else kind()
-    if getattr(value, "_numba_type_", None) != _member_type(kind):
+    if getattr(value, "_numba_type_", None) != records.native_type(kind):
         raise TypeError(f"{name} must be a {kind}")
     return value
-
-
-def _memory(member: Any) -> NDArray[Any] | None:
-    if isinstance(member, Record):
-        return records.row_of(member)
-    if isinstance(member, Table):
-        return member.array
-    return None if isinstance(member, Bundle) else member

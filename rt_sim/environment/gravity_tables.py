@@ -1,9 +1,5 @@
 """What the gravity kernels read. `gravity_setup` fills it."""
 
-from typing import Any
-
-import numpy as np
-
 from rt_sim.core.records import Float32, Int32, Record, field
 from rt_sim.core.tables import Bundle, Table
 from rt_sim.core.vectors import Vec3
@@ -51,7 +47,3 @@ class Gravity(Bundle):
     """Single precision halves both the work and the memory, and errs far less than truncation."""
     top_moments: Table[float]
     """The first groups' again, in full: far from the body their patches' fields nearly cancel."""
-
-    def __init__(self, **given: Any):
-        # A bundle can make an empty table of records or of floats, but not of sized numbers.
-        super().__init__(**{"moments": Table(Float32, np.zeros(0)), **given})

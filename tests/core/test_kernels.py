@@ -10,7 +10,7 @@ from rt_sim.core import jobs
 from rt_sim.core.jobs import call_address, job
 from rt_sim.core.kernel import kernel
 from rt_sim.core.records import Int32, Record, field
-from rt_sim.core.tables import Bundle, Floats2, Table
+from rt_sim.core.tables import Bundle, Table
 from rt_sim.core.vectors import Mat3, Quat, Vec3
 from rt_sim.maths.linear import as_mat3, as_vec3
 
@@ -29,7 +29,7 @@ class Ball(Record):
 
 
 class Inner(Bundle):
-    grid: Floats2
+    grid: Table[float]
     points: Table[Vec3]
 
 
@@ -44,7 +44,7 @@ def shuffle(outer):
         ball = outer.balls[i]
         ball.place += 2 * outer.inner.points[i] - ball.inertia @ ball.place / ball.mass
         ball.inertia = -(ball.inertia @ ball.inertia) * 0.5 + ball.inertia
-        ball.turn = (1, 2, 3, outer.inner.grid[i, 1])
+        ball.turn = (1, 2, 3, outer.inner.grid[i])
         ball.tag.on = ball.place @ ball.place > 0.0
         ball.tag.number += i
         outer.inner.points[i] = -ball.place
@@ -57,7 +57,9 @@ def example():
         Ball(place=as_vec3(rng.normal(size=3)), inertia=as_mat3(rng.normal(size=(3, 3))))
         for _ in range(3)
     ]
-    inner = Inner(grid=rng.normal(size=(3, 2)), points=Table(Vec3, rng.normal(size=(3, 3))))
+    inner = Inner(
+        grid=Table(float, rng.normal(size=3)), points=Table(Vec3, rng.normal(size=(3, 3)))
+    )
     return Outer(balls=Table.of(Ball, balls), first=Ball(mass=5.0), inner=inner).packed()
 
 
