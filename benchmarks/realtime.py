@@ -4,7 +4,10 @@ The empty loop shows how often this machine makes any program late. It runs for 
 before the flight and half after, with the same clock, priority and pinning.
 """
 
+import contextlib
+import os
 import tempfile
+from collections.abc import Iterator
 from pathlib import Path
 
 from benchmarks.rows import Row
@@ -26,7 +29,11 @@ def run() -> list[Row]:
     bench = load_bench("realtime", {"overrun.policy": "catch_up"})
     scenario = load_scenario("prox_ops", {"sim.rate": RATE, "sim.duration": SECONDS})
     empty = _empty_overruns(bench, FRAMES // 2)
-    with tempfile.TemporaryDirectory() as path, RunFolder(Path(path), "realtime") as folder:
+    with (
+        tempfile.TemporaryDirectory() as path,
+        RunFolder(Path(path), "realtime") as folder,
+        _telling_stolen_time("the flight"),
+    ):
         summary = fly(scenario, bench, folder)
     empty += _empty_overruns(bench, FRAMES // 2)
     if summary["outcome"] != COMPLETED:
@@ -46,9 +53,24 @@ def _empty_overruns(bench: Bench, frames: int) -> int:
     clock = Clock(RATE, bench, idle=lambda: None, note=lambda kind, text: None)
     clock.start()
     try:
-        for tick in range(frames):
-            clock.begin(tick)
-            clock.end(1, tick + 1)
+        with _telling_stolen_time("half of the empty loop"):
+            for tick in range(frames):
+                clock.begin(tick)
+                clock.end(1, tick + 1)
     finally:
         clock.stop()
     return clock.overruns
+
+
+@contextlib.contextmanager
+def _telling_stolen_time(what: str) -> Iterator[None]:
+    """On a virtual machine most overruns are the host's doing, and they come in spells."""
+
+    def stolen() -> float:
+        with contextlib.suppress(OSError):
+            return int(Path("/proc/stat").read_text().split()[8]) / os.sysconf("SC_CLK_TCK")
+        return 0.0
+
+    before = stolen()
+    yield
+    print(f"a hypervisor took {stolen() - before:.2f} s from the cores during {what}")
