@@ -3,8 +3,18 @@
 from rt_sim.core.jobs import job
 from rt_sim.core.kernel import inline
 from rt_sim.core.vectors import ZERO, Vec3
-from rt_sim.dynamics.bodies import BALL, FREE, PRISMATIC, REVOLUTE, Forest, Group, Motion
-from rt_sim.maths.linear import cross
+from rt_sim.dynamics.bodies import (
+    BALL,
+    FREE,
+    NO_BODY,
+    PRISMATIC,
+    REVOLUTE,
+    BodyState,
+    Forest,
+    Group,
+    Motion,
+)
+from rt_sim.maths.linear import cross, transpose
 from rt_sim.maths.rotations import compose, from_rotation_vector, matrix
 
 
@@ -63,3 +73,12 @@ def velocity_at(motion: Motion, arm: Vec3) -> Vec3:
 def acceleration_at(motion: Motion, arm: Vec3) -> Vec3:
     w = motion.angular_velocity
     return motion.acceleration + cross(motion.angular_acceleration, arm) + cross(w, cross(w, arm))
+
+
+@inline
+def make_free(state: BodyState, motion: Motion) -> None:
+    """Replace a placed body's joint with a free one, and leave its motion as it is."""
+    state.joint, state.parent = FREE, NO_BODY
+    state.at.position, state.at.velocity = motion.position, motion.velocity
+    state.at.attitude = motion.attitude
+    state.at.angular_velocity = transpose(motion.rotation) @ motion.angular_velocity

@@ -15,11 +15,11 @@ from rt_sim.dynamics.articulated import (
     respond,
     response_at,
 )
-from rt_sim.dynamics.bodies import FREE, NO_BODY, BodyState, Forest, Group
+from rt_sim.dynamics.bodies import FREE, BodyState, Forest, Group
 from rt_sim.dynamics.integrator import apply_impulses
-from rt_sim.dynamics.kinematics import place_bodies, velocity_at
+from rt_sim.dynamics.kinematics import make_free, place_bodies, velocity_at
 from rt_sim.dynamics.tether import Line, Tether, Tethers, follow_bodies, rest_length
-from rt_sim.maths.linear import cross, transpose, unit
+from rt_sim.maths.linear import cross, unit
 
 LONGEST_SEGMENT, SHORTEST_SEGMENT = 1.5, 0.4
 """The lengths, in segments, at which the one at the winch is split or merged."""
@@ -99,10 +99,7 @@ def set_free(forest: Forest, group: Group, body: int, direction: Vec3, speed: fl
     """Release a body's joint, and push it and its parent apart through its centre of mass."""
     state, motion = forest.states[body], forest.motions[body]
     parent = state.parent
-    state.joint, state.parent = FREE, NO_BODY
-    state.at.position, state.at.velocity = motion.position, motion.velocity
-    state.at.attitude = motion.attitude
-    state.at.angular_velocity = transpose(motion.rotation) @ motion.angular_velocity
+    make_free(state, motion)
     place_bodies(forest, group)
     factorise(forest, group)
 

@@ -12,11 +12,9 @@ from rt_sim.maths.linear import transpose
 from rt_sim.maths.rotations import compose
 
 
-@job
-def run_device(model: Model, index: int, acting: bool, dt: float) -> None:
-    """Call a device's `act`, or else its `sample`."""
-    hardware = model.hardware
-    mount, site = hardware.mounts[index], hardware.sites[index]
+@inline
+def tell_site(model: Model, index: int, dt: float) -> None:
+    mount, site = model.hardware.mounts[index], model.hardware.sites[index]
     motion = model.forest.motions[mount.body]
     arm, rotation = motion.rotation @ mount.position, motion.rotation @ mount.rotation
     site.t_ns, site.t, site.dt = model.clock.now_ns, model.clock.now_ns / NANOSECONDS, dt
@@ -30,6 +28,14 @@ def run_device(model: Model, index: int, acting: bool, dt: float) -> None:
         site.line_length = line.length
         site.line_tension = model.tethers.nodes[tether.first_node + line.segments - 1].tension
         site.latched = tether.stowed >= 0 and model.forest.states[tether.stowed].joint != FREE
+
+
+@job
+def run_device(model: Model, index: int, acting: bool, dt: float) -> None:
+    """Call a device's `act`, or else its `sample`."""
+    hardware = model.hardware
+    mount, site = hardware.mounts[index], hardware.sites[index]
+    tell_site(model, index, dt)
     if acting:
         clear_loads(site)
 

@@ -12,11 +12,9 @@ from rt_sim.core.vectors import Z_AXIS
 from rt_sim.dynamics.articulated import factorise
 from rt_sim.dynamics.constraints import Entry, Row, Stops
 from rt_sim.dynamics.integrator import spring_step
-from rt_sim.dynamics.kinematics import velocity_at
 from rt_sim.engine.model import Expansion, Force, Model, Pace, Settings, Vehicle, VehicleState
+from rt_sim.engine.sites import tell_site
 from rt_sim.environment.world import World
-from rt_sim.maths.linear import transpose
-from rt_sim.maths.rotations import compose
 from rt_sim.scenario.assembly.bodies import build_forest, build_groups
 from rt_sim.scenario.assembly.colliders import build_collisions
 from rt_sim.scenario.assembly.hardware import build_hardware, in_pool, nanoseconds
@@ -166,14 +164,7 @@ def _prepare_devices(scenario: Scenario, model: Model, plugins: Plugins) -> None
     hardware = model.hardware
     for index, (name, spec) in enumerate(scenario.devices.items()):
         mount, site, kind = hardware.mounts[index], hardware.sites[index], spec.kind
-        motion = model.forest.motions[mount.body]
-        arm = motion.rotation @ mount.position
-        site.dt, site.mass = mount.period / scenario.sim.rate, model.forest.states[mount.body].mass
-        site.position, site.velocity = motion.position + arm, velocity_at(motion, arm)
-        site.attitude = compose(motion.attitude, mount.attitude)
-        site.rotation = motion.rotation @ mount.rotation
-        site.angular_velocity = transpose(site.rotation) @ motion.angular_velocity
-        site.propellant = model.vehicle_states[mount.vehicle].propellant
+        tell_site(model, index, mount.period / scenario.sim.rate)
         site.line_capacity = scenario.tethers[spec.tether].length if spec.tether else 0.0
         parameters, state = plugins.parameters[name], in_pool(hardware, kind.State, mount.state)
         for key in kind.State.fields:

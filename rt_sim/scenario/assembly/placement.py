@@ -5,8 +5,8 @@ import math
 import numpy as np
 
 from rt_sim.core.vectors import Z_AXIS, ZERO, Quat, Vec3
-from rt_sim.dynamics.bodies import FREE, NO_BODY, Coordinates
-from rt_sim.dynamics.kinematics import place_bodies
+from rt_sim.dynamics.bodies import Coordinates
+from rt_sim.dynamics.kinematics import make_free, place_bodies
 from rt_sim.engine.model import Model
 from rt_sim.environment.world import World, body_attitude, body_rotation, spin
 from rt_sim.geometry.queries import nearest, ray
@@ -43,10 +43,7 @@ def place_vehicles(scenario: Scenario, layout: Layout, model: Model) -> None:
     place_all(model)
     for part, state, motion in zip(layout.parts, forest.states, forest.motions, strict=True):
         if isinstance(part.spec, Link) and part.spec.joint == "free":
-            state.joint, state.parent = FREE, NO_BODY
-            state.at.position, state.at.velocity = motion.position, motion.velocity
-            state.at.attitude = motion.attitude
-            state.at.angular_velocity = transpose(motion.rotation) @ motion.angular_velocity
+            make_free(state, motion)
     place_all(model)
     _refuse_overlaps(scenario, layout, model)
 
