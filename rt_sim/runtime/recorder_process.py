@@ -55,11 +55,13 @@ def _tell(connection: "Connection[Any, Any]", problem: str | None) -> None:
 def _receive(pipe: int, writer: "LogWriter") -> None:
     # We nap and look again, for to wake a waiting reader costs the run ten times its write.
     os.set_blocking(pipe, False)
-    unread = bytearray()
+    # One buffer for every read: `os.read` would take a large block and shrink it, and the
+    # holes that this leaves in the heap add up over hours.
+    unread, block = bytearray(), memoryview(bytearray(PIPE_BYTES))
     committed_at = time.monotonic()
     while True:
         try:
-            data = os.read(pipe, PIPE_BYTES)
+            data = block[: os.readv(pipe, [block])]
         except BlockingIOError:
             time.sleep(_NAP_SECONDS)
         else:
