@@ -158,6 +158,12 @@ def _settle(scenario: Scenario, layout: Layout, model: Model, name: str) -> None
     settle(scenario, name, lone_model)
     for place, state in zip(places, lone_model.forest.states, strict=True):
         model.forest.states[place].at = state.at
+    settled, status = (
+        lone_model.vehicle_states[0],
+        model.vehicle_states[layout.vehicles.index(name)],
+    )
+    if settled.touching:
+        status.touching, status.resting, status.touched_at = True, True, 0.0
 
 
 def _prepare_devices(scenario: Scenario, model: Model, plugins: Plugins) -> None:

@@ -77,11 +77,12 @@ def test_a_box_left_on_the_turning_surface_for_1000_s_does_not_move(shared, shap
         central_body=body, vehicles={"a": BOX | SITE | {"on_surface": True, "devices": imu}}
     )
     start = sim.vehicles["a"].body_fixed.position
+    assert sim.vehicles["a"].touching
     assert height_of(sim) == pytest.approx(0.05, abs=0.005)
     rows = record(sim, "devices/a/imu", 100_000)[100:]
     assert sim.vehicles["a"].body_fixed.position == pytest.approx(start, abs=2e-8)
     assert np.linalg.norm(sim.vehicles["a"].body_fixed.velocity) < 1e-11
-    assert sim.vehicles["a"].touching
+    assert sim.vehicles["a"].touching and not sim.take_events()
     support = field_at(sim.world, Vec3(*start))[1] + (2 * np.pi / 43675.2) ** 2 * Vec3(
         *start[:2], 0
     )

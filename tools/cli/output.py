@@ -88,3 +88,7 @@ def _plain(value: Any) -> Any:
     if isinstance(value, float):
         return value if math.isfinite(value) else None
     return value if value is None or isinstance(value, int) else str(value)
+
+
+def speed_text(speed: float) -> str:
+    return f"{speed:,.0f}x real time" if speed >= 100 else f"{speed:.3g}x real time"

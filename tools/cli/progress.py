@@ -66,7 +66,9 @@ class Progress(Watcher):
             return
         self._due = now + self._interval
         share = sim.tick / sim.total_frames
-        line = f"{share:4.0%}  {sim.time:.1f} s  {sim.time / (now - self._began):.3g}x real time"
+        line = (
+            f"{share:4.0%}  {sim.time:.1f} s  {output.speed_text(sim.time / (now - self._began))}"
+        )
         if clock.period:
             line += f"  {clock.overruns} overruns"
         if self._on_terminal:

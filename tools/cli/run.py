@@ -129,7 +129,7 @@ def _status(summary: dict[str, Any], results: list[CheckResult]) -> int:
 
 def _say_summary(summary: dict[str, Any], results: list[CheckResult]) -> None:
     timing, flown = summary["timing"], summary["time"]
-    speed = f", {flown / timing['wall']:.3g}x real time" if flown and timing["wall"] else ""
+    speed = f", {output.speed_text(flown / timing['wall'])}" if flown and timing["wall"] else ""
     output.say(
         f"{summary['scenario']} on {summary['bench']}: {summary['outcome']}, "
         f"{flown:g} s in {timing['wall']:.2f} s{speed}"
