@@ -79,8 +79,19 @@ def test_a_shipped_bench_loads_and_resolves(name, write):
     assert load_bench(write("resolved.toml", bench.resolved_toml())) == bench
 
 
-def test_a_scenario_resolved_by_version_0_1_still_loads():
-    scenario = load_scenario(Path(__file__).with_name("resolved-0.1.toml"))
+@pytest.mark.parametrize("load", [load_scenario, load_bench])
+def test_a_later_format_is_refused_before_its_unknown_keys(write, load):
+    with pytest.raises(InputError, match=r"later\.toml: format: this neohil reads format 1, not 2"):
+        load(write("later.toml", "format = 2\nnew_key = 1"))
+
+
+def test_a_bench_of_format_1_still_loads():
+    bench = load_bench(Path(__file__).with_name("bench-1.toml"))
+    assert (bench.speed, bench.link.baud, bench.processor.clock) == (1, 921_600, 1e8)
+
+
+def test_a_scenario_of_format_1_still_loads():
+    scenario = load_scenario(Path(__file__).with_name("scenario-1.toml"))
     assert scenario.vehicles["ship"].links["ram"].stiffness == 2000
     assert scenario.events["fire"].command.on_time == 0.02
 

@@ -11,7 +11,10 @@ import tomli_w
 
 from rt_sim.core.errors import InputError
 from rt_sim.scenario.schema.base import Section
-from rt_sim.scenario.units import shown
+from rt_sim.scenario.units import Refusal, shown
+
+FORMAT = 1
+"""The version of scenario and bench files. One that states none is of version 1."""
 
 Sources = dict[str, str]
 """For each dotted key, the file that gave it, or "--set"; for "", the file that was loaded."""
@@ -25,10 +28,21 @@ def source_of(sources: Sources, key: str) -> str | None:
 
 
 class Document(Section):
+    format: int = 1
     name: str = "unnamed"
     description: str = ""
 
     _sources: Sources = pydantic.PrivateAttr(default_factory=dict)
+
+    @pydantic.model_validator(mode="before")
+    @classmethod
+    def _of_a_known_format(cls, table: Any) -> Any:
+        """Before any other check, since a later format may have keys that this one lacks."""
+        stated = table.get("format", 1) if isinstance(table, dict) else 1
+        if stated not in range(1, FORMAT + 1):
+            problem = f"this neohil reads format {FORMAT}, not {shown(stated)}; upgrade it"
+            raise Refusal(problem, "format")
+        return table
 
     @pydantic.field_validator("name")
     @classmethod
