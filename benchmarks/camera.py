@@ -1,24 +1,20 @@
 """Images a second at 1024², from the pose to the counts, with shadows and noise."""
 
 import math
-import sys
 import time
-from pathlib import Path
 
 import numpy as np
 from scipy.spatial.transform import Rotation
 
 from benchmarks.rows import Row
+from benchmarks.shapes import itokawa
 from rt_sim.core.errors import RunError
 from rt_sim.environment.world import CentralBody, Sun, World
-from rt_sim.geometry.formats import read_mesh
-from rt_sim.geometry.made import rubble_pile
 from rt_sim.geometry.shape import prepare_shape
 from sensors.camera.context import describe_opengl
 from sensors.camera.device import RENDERERS, CameraParameters, Exposure
 from sensors.camera.imager import Imager
 
-ITOKAWA = Path(__file__).resolve().parents[2] / "shared/data/shapes/ItokawaHayabusa.obj"
 GOAL = 10.0
 POSES = 24
 ALBEDO = 0.25
@@ -28,11 +24,7 @@ def run() -> list[Row]:
     available, driver = describe_opengl()
     if not available:
         raise RunError(driver)
-    if ITOKAWA.exists():
-        name, mesh = "real Itokawa", read_mesh(ITOKAWA, 1000.0)
-    else:
-        print(f"{ITOKAWA} is absent, so the made shape stands in for Itokawa", file=sys.stderr)
-        name, mesh = "made shape", rubble_pile(0)
+    name, mesh = itokawa(stand_in_facets=81_920)
     # The camera looks along +y, with the Sun 50° round from it, so that shadows are long.
     phase = math.radians(50)
     world = World(

@@ -5,23 +5,20 @@ acceleration alone. Each point is far from the last, so nothing is helped by a w
 """
 
 import multiprocessing
-import os
 import resource
 import sys
 from concurrent.futures import ProcessPoolExecutor
-from pathlib import Path
 
 import numpy as np
 
 from benchmarks.rows import Row, best_times, cost_row
+from benchmarks.shapes import itokawa
 from rt_sim.core.errors import RunError
 from rt_sim.environment.field_map import field_map, uniform_body
 from rt_sim.environment.prepared import prepare
-from rt_sim.geometry.formats import read_mesh
 from rt_sim.geometry.made import rubble_pile
 from rt_sim.geometry.mesh import Mesh, Reals, area_vectors, unit_vectors
 
-_ITOKAWA = Path(__file__).resolve().parents[2] / "shared/data/shapes/ItokawaHayabusa.obj"
 _DENSITY = 1950.0
 _HEIGHTS = (0.0, 0.1, 1.0, 10.0, 100.0, 1000.0)
 
@@ -56,7 +53,7 @@ def _exact_sum() -> Row:
 
 
 def _tree() -> Row:
-    name, mesh = _itokawa()
+    name, mesh = itokawa(stand_in_facets=49_152)
     prepared, points = prepare(mesh), _points(mesh, 200)
     tree, exact = (uniform_body(prepared, _DENSITY, exact=flag) for flag in (False, True))
     found, wanted = (field_map(world, points).acceleration for world in (tree, exact))
@@ -68,7 +65,7 @@ def _tree() -> Row:
 
 
 def _large_tree() -> list[Row]:
-    name, mesh = _itokawa()
+    name, mesh = itokawa(stand_in_facets=49_152)
     large = uniform_body(
         prepare(mesh.subdivided().subdivided().subdivided()), _DENSITY, exact=False
     )
@@ -91,14 +88,6 @@ def _large_tree() -> list[Row]:
         ),
         cost_row(f"Peak memory to prepare {case}", gigabytes, 2.0, "the limit", "GB", 1.0),
     ]
-
-
-def _itokawa() -> tuple[str, Mesh]:
-    """The Hayabusa model, from $NEOHIL_ITOKAWA (in km) if that is set; else a stand-in."""
-    path = Path(os.environ.get("NEOHIL_ITOKAWA", _ITOKAWA))
-    if path.exists() or path != _ITOKAWA:
-        return "real Itokawa", read_mesh(path, 1000.0)
-    return "the made shape (Itokawa's file is absent)", rubble_pile(facets=49_152)
 
 
 def _points(mesh: Mesh, count: int, heights: tuple[float, ...] = _HEIGHTS) -> Reals:

@@ -2,10 +2,11 @@
 
 import math
 
+from rt_sim.core.constants import ASTRONOMICAL_UNIT
 from rt_sim.core.device import ForceModel, Load
 from rt_sim.core.records import Record, field
 from rt_sim.core.vectors import Vec3
-from rt_sim.environment.world import ASTRONOMICAL_UNIT, World, cast_ray
+from rt_sim.environment.world import World, cast_ray
 from rt_sim.geometry.queries import ray
 from rt_sim.maths.linear import cross
 

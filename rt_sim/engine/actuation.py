@@ -12,7 +12,7 @@ from rt_sim.engine.faults import disturb, has_faults, suffers
 from rt_sim.engine.hardware import COMMAND_CUE, DROPOUT, FAULT_CUE, OFF, STUCK, copy_words
 from rt_sim.engine.model import Model, now
 from rt_sim.engine.rows import EMPTY, FAULT, FAULT_CLEARED, RELEASE, note_event
-from rt_sim.engine.sites import clear_loads, log_words, run_device
+from rt_sim.engine.sites import clear_effects, log_words, run_device
 from rt_sim.maths.linear import clamp, cross
 
 
@@ -141,7 +141,7 @@ def actuate(model: Model, dt: float) -> None:
             continue
         run_device(model, index, True, dt)
         if mount.command_words == 0 and has_faults(mount) and suffers(hardware, mount, OFF, True):
-            clear_loads(site)  # It has no command to be zeroed.
+            clear_effects(site)  # It has no command to be zeroed.
         loads = site.force @ site.force + site.torque @ site.torque + site.rotor_torque
         if not math.isfinite(loads + site.mass_flow + site.reel_speed):
             raise RunError("it gave a load that is not finite")

@@ -37,7 +37,7 @@ def run_device(model: Model, index: int, acting: bool, dt: float) -> None:
     mount, site = hardware.mounts[index], hardware.sites[index]
     tell_site(model, index, dt)
     if acting:
-        clear_loads(site)
+        clear_effects(site)
 
     model.running.kind, model.running.index = DEVICE, index
     pool = hardware.pool.address
@@ -49,7 +49,7 @@ def run_device(model: Model, index: int, acting: bool, dt: float) -> None:
 
 
 @inline
-def clear_loads(site: Site) -> None:
+def clear_effects(site: Site) -> None:
     site.force = site.torque = ZERO
     site.rotor_torque = site.mass_flow = site.reel_speed = site.release_speed = 0.0
     site.release = False

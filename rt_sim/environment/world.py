@@ -5,6 +5,7 @@ W is the world frame, which does not turn. A is the body-fixed frame. They share
 
 import math
 
+from rt_sim.core.constants import ASTRONOMICAL_UNIT
 from rt_sim.core.kernel import inline
 from rt_sim.core.records import Record, field
 from rt_sim.core.tables import Bundle
@@ -14,8 +15,6 @@ from rt_sim.geometry.queries import ray
 from rt_sim.geometry.shape import Shape
 from rt_sim.maths.linear import transpose
 from rt_sim.maths.rotations import compose, matrix
-
-ASTRONOMICAL_UNIT = 149_597_870_700.0
 
 
 class CentralBody(Record):

@@ -1,11 +1,11 @@
 """Reads TOML files as people save them, and finds the ones that ship."""
 
-import codecs
 import re
 import tomllib
 from pathlib import Path
 from typing import Any
 
+from rt_sim.core.constants import BYTE_ORDER_MARKS
 from rt_sim.core.errors import InputError
 from rt_sim.scenario.text import did_you_mean, path_from
 from rt_sim.scenario.units import shown
@@ -22,12 +22,6 @@ SHELVES = {
 """The folders of shipped files, and what one file in each describes."""
 
 _LARGEST_FILE = 16 << 20
-_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-)
 # A double-quoted path with backslashes, as Windows gives it: "C:\data\new.obj", "..\lab.py:Name".
 _WINDOWS_PATH = re.compile(r'(=\s*)"([^"\'\n]*\\[^"\'\n]*\.[A-Za-z]\w{0,4}(?::\w+)?)"')
 _NO_BREAK_SPACE = re.compile("(\"[^\"\n]*\"|'[^'\n]*')|\u00a0")
@@ -107,7 +101,7 @@ def parse_toml(text: str) -> dict[str, Any]:
 
 
 def _decode(content: bytes) -> str:
-    encoding = next((name for mark, name in _MARKS if content.startswith(mark)), "utf-8")
+    encoding = next((name for mark, name in BYTE_ORDER_MARKS if content.startswith(mark)), "utf-8")
     if encoding == "utf-8" and content[:2].count(0) == 1:
         encoding = "utf-16-be" if content[0] == 0 else "utf-16-le"
     try:

@@ -9,11 +9,12 @@ from typing import Any, ClassVar
 
 from numpy.typing import NDArray
 
+from rt_sim.core.constants import ASTRONOMICAL_UNIT
 from rt_sim.core.device import Device, Site
 from rt_sim.core.errors import InputError
 from rt_sim.core.records import Empty, Record, field
 from rt_sim.core.vectors import Quat, Vec3
-from rt_sim.environment.world import ASTRONOMICAL_UNIT, World, body_attitude
+from rt_sim.environment.world import World, body_attitude
 from rt_sim.maths.random import uniform
 
 RENDERERS = ("auto", "opengl", "rays")

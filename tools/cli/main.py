@@ -14,6 +14,7 @@ import typer
 
 from rt_sim.core.errors import InputError, NeohilError, RunError
 from tools.cli import output
+from tools.cli.output import INTERRUPTED
 
 COMMANDS = {
     "run": "run",
@@ -28,7 +29,6 @@ COMMANDS = {
 }
 """Each command, and the name of its function in tools/cli/COMMAND.py."""
 
-INTERRUPTED = 130
 BROKEN_PIPE = 141
 
 

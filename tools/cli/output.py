@@ -12,6 +12,9 @@ from typing import Annotated, Any, TextIO
 
 import typer
 
+INTERRUPTED = 130
+"""The exit status after Ctrl-C."""
+
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON object, in SI units.")]
 ScenarioName = Annotated[
     str, typer.Argument(metavar="SCENARIO", help="A shipped scenario's name, or a TOML file.")

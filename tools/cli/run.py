@@ -12,7 +12,7 @@ import typer
 
 from rt_sim.core.errors import InputError, NeohilError, RunError
 from tools.cli import output
-from tools.cli.output import BenchName, Json, ScenarioName, Settings
+from tools.cli.output import INTERRUPTED, BenchName, Json, ScenarioName, Settings
 
 if TYPE_CHECKING:
     from rt_sim.runtime.checks import CheckResult
@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from rt_sim.scenario.schema.bench import Bench
     from rt_sim.scenario.schema.scenario import Scenario
 
-CHECK_FAILED, INTERRUPTED = 1, 130
+CHECK_FAILED = 1
 _VERDICTS = {True: "pass", False: "FAIL", None: "not reached"}
 
 

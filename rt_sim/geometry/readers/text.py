@@ -1,7 +1,6 @@
 """Lines and numbers, as editors, spreadsheets and Fortran programs save them."""
 
 import array
-import codecs
 import csv
 import dataclasses
 import io
@@ -11,15 +10,10 @@ from collections.abc import Iterable, Iterator
 import numpy as np
 from numpy.typing import ArrayLike
 
+from rt_sim.core.constants import BYTE_ORDER_MARKS
 from rt_sim.core.errors import InputError
 from rt_sim.geometry.mesh import Indices, Reals
 
-_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-)
 _TYPOGRAPHY = str.maketrans("−–\xa0\u2009\u202f", "--   ", "\ufeff\u200b\x1a\0")
 _NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([ed][-+]?\d+)?|[-+]?(nan|inf|infinity)", re.I)
 _DECIMAL_COMMA = re.compile(r"[^,.]*\d,\d[^,.]*|[^,]*")
@@ -32,7 +26,7 @@ def lines(content: bytes) -> Iterator[tuple[int, str]]:
 
 
 def _encoding(content: bytes) -> str:
-    for mark, name in _MARKS:
+    for mark, name in BYTE_ORDER_MARKS:
         if content.startswith(mark):
             return name
     even, odd = content[:64:2], content[1:64:2]

@@ -8,6 +8,7 @@ from typing import Annotated, Any, Literal, Self
 import pydantic
 from pydantic import BeforeValidator, PlainValidator
 
+from rt_sim.core.constants import ASTRONOMICAL_UNIT
 from rt_sim.scenario.schema.base import (
     Angle,
     Direction,
@@ -26,7 +27,6 @@ from rt_sim.scenario.schema.base import (
 from rt_sim.scenario.text import did_you_mean
 from rt_sim.scenario.units import Refusal, to_si, unit_size
 
-ASTRONOMICAL_UNIT = 149_597_870_700.0
 ITOKAWA_MASS = 3.58e10
 """In kg, from Hayabusa (Science 312, 2006). The made shape has it unless told otherwise."""
 
