@@ -8,7 +8,9 @@ from rt_sim.core.records import Record, field
 from rt_sim.core.vectors import ZERO, Vec3
 from rt_sim.environment.world import World, body_rotation, cast_ray
 from rt_sim.geometry.queries import nearest, ray
-from rt_sim.maths.linear import norm, transpose, unit
+from rt_sim.maths.linear import clamp, norm, transpose, unit
+from rt_sim.maths.random import normal, normal3
+from rt_sim.maths.rotations import from_rotation_vector, matrix
 
 _LONGEST_STROKE = 1e9
 
@@ -17,6 +19,9 @@ class FootParameters(Record):
     max_force: float = field("N", "The force of a stroke", required=True, positive=True)
     reach: float = field("m", "How far from its site it can touch", required=True, positive=True)
     friction: float = field("", "Between the sole and the ground", 1.0, minimum=0.0)
+    max_impulse: float = field("N*s", "Of a stroke, along each axis; 0 for any", minimum=0.0)
+    scale_noise: float = field("", "The deviation of a stroke's size, as a share", minimum=0.0)
+    aim_noise: float = field("rad", "That of its direction, about each axis", minimum=0.0)
 
 
 class FootCommand(Record):
@@ -36,15 +41,27 @@ class FootOutput(Record):
 
 
 @inline
-def _within_cone(push: Vec3, normal: Vec3, friction: float) -> Vec3:
+def _within_cone(push: Vec3, up: Vec3, friction: float) -> Vec3:
     """What the ground returns of a push: past the friction cone the sole skids."""
-    pressure = push @ normal
+    pressure = push @ up
     if pressure <= 0.0:
         return ZERO
-    shear = push - normal * pressure
+    shear = push - up * pressure
     if norm(shear) <= friction * pressure:
         return push
-    return (normal + unit(shear) * friction) * pressure
+    return (up + unit(shear) * friction) * pressure
+
+
+@inline
+def _delivered(p: FootParameters, wanted: Vec3, site: Site) -> Vec3:
+    if p.max_impulse > 0.0:
+        most = p.max_impulse
+        x, y, z = wanted
+        wanted = Vec3(clamp(x, -most, most), clamp(y, -most, most), clamp(z, -most, most))
+    if p.scale_noise == 0.0 and p.aim_noise == 0.0:
+        return wanted
+    turn = matrix(from_rotation_vector(normal3(site.random) * p.aim_noise))
+    return turn @ wanted * max(1.0 + p.scale_noise * normal(site.random), 0.0)
 
 
 class Foot(Device):
@@ -59,11 +76,12 @@ class Foot(Device):
         parameters: FootParameters, state: FootState, command: FootCommand, site: Site, world: World
     ) -> None:
         if site.fresh:
-            duration = min(norm(command.impulse) / parameters.max_force, _LONGEST_STROKE)
+            impulse = _delivered(parameters, command.impulse, site)
+            duration = min(norm(impulse) / parameters.max_force, _LONGEST_STROKE)
             stroke_ns = math.ceil(duration * 1e9)
             state.ends_ns = site.t_ns + stroke_ns
             if stroke_ns > 0:
-                state.push = command.impulse / (stroke_ns * 1e-9)
+                state.push = impulse / (stroke_ns * 1e-9)
                 state.given = ZERO
         if site.t_ns >= state.ends_ns:
             return
@@ -71,8 +89,8 @@ class Foot(Device):
         leg = site.rotation @ -unit(state.push)
         distance, ground = cast_ray(world, site.t, site.position, leg, parameters.reach)
         if distance < math.inf:
-            normal = transpose(site.rotation) @ ground
-            site.force = _within_cone(state.push, normal, parameters.friction)
+            up = transpose(site.rotation) @ ground
+            site.force = _within_cone(state.push, up, parameters.friction)
             state.given += site.force * site.dt
 
     @staticmethod

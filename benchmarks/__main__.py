@@ -15,7 +15,10 @@ from rich.table import Table
 
 from rt_sim.core.errors import NeohilError
 
-NAMES = ("camera", "console", "gravity", "link", "multibody", "rays", "realtime", "step", "tether")
+NAMES = (
+    *("camera", "console", "ejecta", "gravity", "landing", "link", "multibody", "rays"),
+    *("realtime", "step", "tether"),
+)
 
 
 @contextlib.contextmanager

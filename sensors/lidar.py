@@ -12,6 +12,7 @@ from rt_sim.core.errors import InputError
 from rt_sim.core.records import Empty, Record, field
 from rt_sim.environment.world import World
 from rt_sim.geometry.mesh import Reals, unit_vectors
+from sensors.camera.dust import beams_through
 from sensors.camera.pose import Pose, note_pose
 from sensors.camera.scene import first_hits, scene_at, surface_at
 from sensors.camera.truth import Truth, truth_of
@@ -117,10 +118,15 @@ class _Ranger:
         p, ways, scene = self._parameters, self._ways, scene_at(self._world, pose, pose.sun)
         later = self._shares * pose.exposure if pose.exposure else None
         ranges, owners, facets = first_hits(scene, ways, later)
-        valid = (ranges >= p.min_range) & (ranges <= (p.max_range or _MOST_COUNTS * p.resolution))
+        valid = np.ones(len(ways), bool)
         if p.max_incidence < math.pi / 2:
             normals = surface_at(scene, ways, later, (ranges, owners, facets))[2]
             valid &= np.abs((normals * ways).sum(axis=1)) >= math.cos(p.max_incidence)
+        if len(self._world.puffs):
+            grid = ways.reshape(p.height, p.width, 3)
+            echoes = beams_through(self._world, pose, grid, ranges, pose.noise_key)["echo"].ravel()
+            ranges, valid = np.minimum(ranges, echoes), valid | (echoes < ranges)
+        valid &= (ranges >= p.min_range) & (ranges <= (p.max_range or _MOST_COUNTS * p.resolution))
         random, ranges = np.random.default_rng(pose.noise_key), np.where(valid, ranges, 0.0)
         noise = math.hypot(p.noise, pose.image_noise * p.resolution)
         if noise or p.relative_noise:

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
+from rt_sim.geometry import primitives
 from rt_sim.runtime.log_format import SAME_TIME
 from rt_sim.scenario.schema.base import UNTURNED
 
@@ -19,25 +20,22 @@ if TYPE_CHECKING:
 Floats = NDArray[np.float64]
 _AFTERGLOW = 0.3
 """Seconds for which a firing shows, so that a pulse between two views is not missed."""
-_TRAIL_POINTS = 2000
+_TRAIL_POINTS, _MOST_PARTICLES = 2000, 5000
 
 
 @dataclasses.dataclass(frozen=True)
 class Body:
-    """A vehicle or a link. One with no box or sphere is drawn as a box of the same inertia."""
+    """A vehicle or a link."""
 
     name: str
     table: str
     parent: str | None
-    box: list[float] | None
-    sphere: float | None
-    position: list[float]
-    """Of that box or sphere, on the body."""
-    attitude: list[float]
+    triangles: Floats
+    """Its colliders', in its own frame; with none, those of a box of the same inertia."""
 
     @property
     def size(self) -> float:
-        return 2 * self.sphere if self.sphere else math.hypot(*self.box or ())
+        return math.hypot(*np.ptp(self.triangles, axis=(0, 1)))
 
 
 @dataclasses.dataclass(frozen=True)
@@ -61,6 +59,8 @@ class Moment:
     """A position and an attitude, in the world."""
     firing: list[str]
     tethers: dict[str, Floats]
+    ejecta: Floats
+    """In the central body's frame."""
 
 
 class Stage:
@@ -73,10 +73,10 @@ class Stage:
         self.bodies: list[Body] = []
         self.mounts: list[Mount] = []
         for name, vehicle in archive.scenario["vehicles"].items():
-            self.bodies.append(_body(name, f"truth/{name}", None, vehicle))
+            self._add_body(name, f"truth/{name}", None, vehicle)
             for key, link in vehicle.get("links", {}).items():
                 parent = ".".join(filter(None, (name, link.get("parent"))))
-                self.bodies.append(_body(f"{name}.{key}", f"links/{name}/{key}", parent, link))
+                self._add_body(f"{name}.{key}", f"links/{name}/{key}", parent, link)
             for key, device in vehicle.get("devices", {}).items():
                 self._add_mount(name, key, device)
         self._tethers = {p.split("/")[1]: t for p, t in log.tables.items() if p[:8] == "tethers/"}
@@ -96,7 +96,8 @@ class Stage:
         poses = {body.name: _pose(*_around(tables[body.table], t)) for body in self.bodies}
         tethers = {name: _path(*_around(each, t)) for name, each in self._tethers.items() if each}
         firing = [m.name for m in self.mounts if not m.half_view and self._fires(m.name, t)]
-        return Moment(t, self.body_attitude(t), self.sun_at(t), poses, firing, tethers)
+        attitude, sun = self.body_attitude(t), self.sun_at(t)
+        return Moment(t, attitude, sun, poses, firing, tethers, self.ejecta_at(t))
 
     def body_attitude(self, t: float) -> Floats:
         if sampled := self._log.tables.get("bodies/central_body"):
@@ -125,6 +126,22 @@ class Stage:
         rows = table.read(min(skipping * self._stride, end), end, self._stride)
         return -(-end // self._stride), np.hstack([rows["position"], rows["body_fixed.position"]])
 
+    def ejecta_at(self, t: float) -> Floats:
+        """Each goes straight on from its last row."""
+        counts = self._log.tables.get("ejecta/counts")
+        if not counts or not (seen := counts.rows_until(t)):
+            return np.zeros((0, 3))
+        last, particles = counts.read(seen - 1, seen)[0], self._log.tables["ejecta/particles"]
+        end, stride = particles.rows_until(last["t"]), 1 + (last["flying"] - 1) // _MOST_PARTICLES
+        rows = particles.read(max(end - last["flying"], 0), end)
+        rows = rows[rows["particle"] % max(stride, 1) == 0]
+        return np.asarray(rows["position"] + rows["velocity"] * (t - last["t"])).round(2)
+
+    def _add_body(self, name: str, path: str, parent: str | None, table: dict[str, Any]) -> None:
+        own = self._log.triangles_of(name)
+        triangles = _box_like(table) if own is None else own.astype(float)
+        self.bodies.append(Body(name, path, parent, triangles))
+
     def _add_mount(self, vehicle: str, key: str, device: dict[str, Any]) -> None:
         name, half_view = f"{vehicle}.{key}", None
         output = self._log.tables.get(f"devices/{vehicle}/{key}")
@@ -149,16 +166,11 @@ def _placing(table: dict[str, Any]) -> tuple[list[float], list[float]]:
     return table.get("position", [0.0] * 3), table.get("attitude", [*UNTURNED])
 
 
-def _body(name: str, path: str, parent: str | None, table: dict[str, Any]) -> Body:
-    collider = table.get("collider", {})
-    if collider.keys() & {"box", "sphere"}:
-        return Body(
-            name, path, parent, collider.get("box"), collider.get("sphere"), *_placing(collider)
-        )
-    moments = np.diag(table["inertia"])
-    edges = np.sqrt(np.maximum(6 * (moments.sum() - 2 * moments) / table["mass"], 0))
-    box = np.maximum(edges, 0.02 * edges.max()).tolist()
-    return Body(name, path, parent, box, None, table["center_of_mass"], [*UNTURNED])
+def _box_like(body: dict[str, Any]) -> Floats:
+    moments = np.diag(body["inertia"])
+    edges = np.sqrt(np.maximum(6 * (moments.sum() - 2 * moments) / body["mass"], 0))
+    box = primitives.box(np.maximum(edges, 0.02 * edges.max()))
+    return np.asarray(box.vertices[box.facets] + body["center_of_mass"])
 
 
 def _around(table: Table, t: float) -> tuple[Any, Any, float]:

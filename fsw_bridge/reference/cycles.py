@@ -20,6 +20,7 @@ CYCLES = {
     "slew_plan": 300_000 * _FLOP,
     "pixel": 12,
     "facet_ray": 40 * _FLOP,
+    "facet_pull": 20 * _FLOP,
     "facet_outline": 350 * _FLOP,  # With facets binned, so that a point is tried against a few.
     "inertial_propagation": 1_500 * _FLOP,
     "map_cell": 120 * _FLOP,

@@ -9,9 +9,11 @@ from typing import Any, NamedTuple
 from fsw_bridge.client import Field
 from fsw_bridge.protocol import ACKNOWLEDGEMENT, ACKNOWLEDGEMENT_FIELDS
 from fsw_bridge.reference.arms import Arms
+from fsw_bridge.reference.deployment import Deployment, Reel
+from fsw_bridge.reference.hopping import Hopper, Leap
+from fsw_bridge.reference.journey import Progress
 from fsw_bridge.reference.modes import Mode, Steering
 from fsw_bridge.reference.sampling import Abort, Phase
-from fsw_bridge.reference.sequences import Deployment, Hopper, Leap, Reel
 from fsw_bridge.reference.sheet import Part
 from fsw_bridge.reference.spacecraft import Spacecraft
 
@@ -170,6 +172,12 @@ def commands_of(
             },
             "A hop cannot be steered or called back",
         )
+    if hopper and hopper.wheels:
+        commands["tumble"] = Command(
+            "When next at rest, spin a flywheel up slowly, and brake it",
+            {"wheel": _one_of("Which", hopper.wheels), "speed": Field("rad/s", "Either way")},
+            "It rolls the way that the wheel turned, and may leave the ground",
+        )
     if craft or deployment:
         commands["stick"] = Command(
             "Fly by hand, for half a second",
@@ -225,6 +233,42 @@ MANOEUVRES = {
         },
     ),
     "hover": Command("Stay over the turning ground", {"position": Field("m", "Body-fixed", 3)}),
+}
+JOURNEY_COMMANDS = {
+    "hop_to": Command(
+        "Find a hop to a place, and hop again from each rest until it is near",
+        {
+            "latitude": Field("rad", "Planetocentric", minimum=-math.pi / 2, maximum=math.pi / 2),
+            "longitude": Field("rad", "East"),
+            "tolerance": Field("m", "How near is near enough", default=3.0, minimum=0.1),
+            "landing_cone": Field(
+                "rad",
+                "From the ground's normal",
+                1,
+                "float64",
+                math.radians(67.5),
+                0.0,
+                math.pi / 2,
+            ),
+            "most_hops": Field("", "After which it gives up", 1, "uint8", 12, 1),
+        },
+        "A hop cannot be steered or called back",
+    )
+}
+JOURNEY_TELEMETRY = {
+    "journey": {
+        "progress": dataclasses.replace(_choice("Of hop_to", Progress), maximum=Progress.ARRIVED),
+        "miss": Field("m", "Estimated, from its last place of rest to the target"),
+    },
+    "hop_search": {
+        "iteration": Field("", "Of this search", type="uint8"),
+        "miss": Field("m", "Of the best hop so far, on the coarse shape"),
+        "miss_angle": Field("rad", "That miss, as seen from the start"),
+        "speed": Field("m/s", "At lift-off"),
+        "axis_speed": Field("m/s", "The greatest part of that along an axis of the foot"),
+        "landing_angle": Field("rad", "From the ground's normal"),
+        "flight_time": Field("s", "To the target"),
+    },
 }
 _SAMPLING = {
     "touch_and_go": Command(

@@ -6,12 +6,14 @@ from fsw_bridge.client import GroundCommand, Step
 from fsw_bridge.reference import interface
 from fsw_bridge.reference.arms import Arms, Linkage
 from fsw_bridge.reference.cycles import Meter
+from fsw_bridge.reference.deployment import Deployment, Reel
+from fsw_bridge.reference.hopping import Hopper
+from fsw_bridge.reference.journey import Journey, Progress
 from fsw_bridge.reference.manual import Stick
 from fsw_bridge.reference.maths import ZERO, Rotation, Vector, Z
 from fsw_bridge.reference.modes import Mode, Steering
 from fsw_bridge.reference.reports import report_on
 from fsw_bridge.reference.sampling import Abort, Phase
-from fsw_bridge.reference.sequences import Deployment, Hopper, Reel
 from fsw_bridge.reference.settings import Settings, SettingsError
 from fsw_bridge.reference.sheet import Craft, Sheet
 from fsw_bridge.reference.spacecraft import Spacecraft
@@ -32,6 +34,7 @@ class Mission:
         self.spacecraft: Spacecraft | None = None
         self.deployment: Deployment | None = None
         self.hopper: Hopper | None = None
+        self.journey: Journey | None = None
         self.arms: Arms | None = None
         for name in sheet["vehicles"]:
             if not self.arms and (linkage := Linkage(sheet, name)).limits:
@@ -46,7 +49,8 @@ class Mission:
                 if (settings.tether_length or 0.0) > tether["length"]:
                     raise SettingsError("tether_length", f"the tether is {tether['length']:g} m")
             if foot and not self.hopper:
-                self.hopper = Hopper(foot, craft.mass)
+                self.hopper = Hopper(foot, craft.mass, craft.parts("flywheel"))
+                self.journey = Journey.aboard(self.hopper, craft, sheet["body"], self._meter)
         if not (self.spacecraft or self.deployment or self.hopper or self.arms):
             raise SettingsError(
                 None,
@@ -61,11 +65,13 @@ class Mission:
 
     @property
     def telemetry(self) -> dict[str, interface.Fields]:
-        return interface.telemetry_of(self.spacecraft, self.deployment, self.hopper, self.arms)
+        packets = interface.telemetry_of(self.spacecraft, self.deployment, self.hopper, self.arms)
+        return packets | (interface.JOURNEY_TELEMETRY if self.journey else {})
 
     @property
     def ground_commands(self) -> dict[str, interface.Command]:
-        return interface.commands_of(self.spacecraft, self.deployment, self.hopper, self.arms)
+        commands = interface.commands_of(self.spacecraft, self.deployment, self.hopper, self.arms)
+        return commands | (interface.JOURNEY_COMMANDS if self.journey else {})
 
     def step(self, step: Step) -> None:
         for command in step.ground:
@@ -82,6 +88,8 @@ class Mission:
         if self.hopper:
             self.hopper.step(step)
             self._meter.count("sequence")
+        if self.journey:
+            self.journey.step(step)
         if self.arms:
             self.arms.step(step)
         for command in [*self._in_hand.values()]:
@@ -142,6 +150,12 @@ class Mission:
                 return self.deployment.reel_to(given["length"])
             case "hop" if self.hopper:
                 self.hopper.hop(given["speed"], given["elevation"], given["heading"])
+                if self.journey:
+                    self.journey.call_off()
+            case "hop_to" if self.journey:
+                self.journey.begin(given)
+            case "tumble" if self.hopper and given["wheel"] < len(self.hopper.wheels):
+                self.hopper.tumble(given["wheel"], given["speed"])
             case name if craft and name in interface.MANOEUVRES:
                 craft.begin(name, given)
             case "touch_and_go" if craft:
@@ -195,8 +209,10 @@ class Mission:
                 if self.deployment.target != command.arguments["length"]:
                     return "dropped"
                 return _done(self.deployment.state is Reel.HOLDING)
-            case "hop" if self.hopper:
+            case "hop" | "tumble" if self.hopper:
                 return _done(self.hopper.is_idle)
+            case "hop_to" if self.journey and self.journey.progress is not Progress.ARRIVED:
+                return None if self.journey.is_under_way else "dropped"
         return "done"
 
     def _report(self, step: Step) -> None:
@@ -215,6 +231,8 @@ class Mission:
                 swing_angle=Vector(winch.bearing).angle_to(Z),
                 swing=self.deployment.swing,
             )
+        if self.journey:
+            step.telemetry("journey", progress=self.journey.progress, miss=self.journey.miss)
         if self.arms and (tips := self.arms.tips(step)):
             step.telemetry("tips", **{interface.short_name(arm): tip for arm, tip in tips.items()})
         if craft:

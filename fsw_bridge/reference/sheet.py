@@ -82,6 +82,7 @@ class Attractor:
         self.spin_rate: float = body["spin_rate"]
         self.pole = Vector(body["pole"])
         self._first_attitude = Rotation(body["attitude"])
+        self.spin_in_body = self._first_attitude.inverse()(self.pole * self.spin_rate)
 
     def attitude_at(self, t: float) -> Rotation:
         return Rotation.about(self.pole * (self.spin_rate * t)) * self._first_attitude

@@ -3,10 +3,13 @@
 from typing import Any
 
 from fsw_bridge.client import GroundCommand
-from fsw_bridge.reference import estimation, guidance, health, manoeuvres, sequences
+from fsw_bridge.reference import deployment, estimation, guidance, health, manoeuvres
 from fsw_bridge.reference.arms import Arms, Linkage, Move
 from fsw_bridge.reference.cycles import Meter
 from fsw_bridge.reference.fixes import FixEstimate
+from fsw_bridge.reference.hop_search import HopSearch, Limits
+from fsw_bridge.reference.hopping import Hopper, Leap
+from fsw_bridge.reference.journey import Journey, Progress
 from fsw_bridge.reference.manual import Stick
 from fsw_bridge.reference.maths import Rotation, Vector
 from fsw_bridge.reference.mission import Mission
@@ -32,7 +35,7 @@ _KINDS = (
     *(Steering, Propulsion, FixEstimate, Arms, Move, *manoeuvres.Manoeuvre.__subclasses__()),
     *(Sampling, Phase, Abort, SamplingArm, TerrainEstimate, TerrainFilter),
     *(health.WheelWatch, health.ThrusterWatch),
-    *(sequences.Deployment, sequences.Reel, sequences.Hopper, sequences.Leap),
+    *(deployment.Deployment, deployment.Reel, Hopper, Leap, Journey, Progress, HopSearch, Limits),
 )
 
 

@@ -78,6 +78,7 @@ class CoarseShape:
         self._inward = np.cross(self._normals[:, None], edges)
         self._edge_heights = np.einsum("fki,fki->fk", self._inward, self._corners)
         self._areas = 0.5 * areas[areas > 0.0]
+        self._centres = self._corners.mean(axis=1)
         self.radius = float(np.linalg.norm(corners, axis=2).max())
         self.mean_outline = float(areas.sum()) / 8.0
         """The area that it shows, over all directions: a quarter of its surface, by Cauchy."""
@@ -87,6 +88,11 @@ class CoarseShape:
 
     def cast(self, origin: Vector, direction: Vector) -> tuple[float, float] | None:
         """The distance to the surface, and the cosine of the ray's incidence there."""
+        hit = self.first_facet(origin, direction)
+        return hit and (hit[0], -(hit[1] @ direction))
+
+    def first_facet(self, origin: Vector, direction: Vector) -> tuple[float, Vector] | None:
+        """Its distance and its normal. One that is seen from behind does not count."""
         start, along = np.array(origin), np.array(direction)
         facing = -(self._normals @ along)
         distances = (self._normals @ start - self._heights) / np.maximum(facing, 1e-9)
@@ -95,13 +101,17 @@ class CoarseShape:
         if not hit.any():
             return None
         first = np.where(hit, distances, np.inf).argmin()
-        return float(distances[first]), float(facing[first])
+        return float(distances[first]), Vector(self._normals[first].tolist())
 
     def pull_at(self, position: Vector) -> Vector:
+        return Vector(self.pulls_at(np.array(position)).tolist())
+
+    def pulls_at(self, positions: Array) -> Array:
         """Of the uniform solid with a GM of one, as a sum of its facets' potentials."""
-        squared = ((self._corners.mean(axis=1) - np.array(position)) ** 2).sum(axis=1)
-        potentials = self._areas / np.sqrt(squared + self._areas / 12.0)
-        return Vector((potentials @ self._normals * -3.0 / (self._areas @ self._heights)).tolist())
+        squared = positions @ (-2.0 * self._centres.T) + (positions**2).sum(axis=-1, keepdims=True)
+        squared += (self._centres**2).sum(axis=1) + self._areas / 12.0
+        weights = self._normals * (self._areas * -3.0 / (self._areas @ self._heights))[:, None]
+        return np.asarray(1.0 / np.sqrt(squared) @ weights)
 
     def lit_points(self, position: Vector, attitude: Rotation, sun: Vector) -> Array | None:
         """Where the corners of sunward facets lie for a camera, if all are in front of it."""

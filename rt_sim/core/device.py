@@ -95,6 +95,7 @@ class Site(State):
     latched: bool = field("", "If `reels` or `latches`: whether the payload is aboard")
     payload: PayloadTruth = field("", "If `latches`: where the payload is")
     joint: JointTruth = field("", "If it has `joints`: that of its link")
+    pressed: float = field("N*s", "If it `feels`: all the normal impulse that its colliders took")
     to_sun: Vec3 = field("", "If it has a `face`: the unit vector toward the Sun, in S")
     sunlight: float = field("W/m^2", "If it has a `face`: the flux, times the share that is lit")
     charge: float = field("J", "What the vehicle's battery holds")
@@ -156,6 +157,8 @@ class Device:
     """The device names a `tether`, at either end of which it lies."""
     latches: ClassVar[bool] = False
     """The device names a `payload`, which it can hold and let go."""
+    feels: ClassVar[bool] = False
+    """It is told of the contacts of its body's colliders, or of the `collider` that it names."""
     joints: ClassVar[tuple[str, ...]] = ()
     """It works on the joint of its `link`, which must be of one of these kinds."""
     gear: ClassVar[Callable[..., Gear] | None] = None

@@ -19,10 +19,11 @@ from rt_sim.dynamics.bodies import (
 )
 from rt_sim.dynamics.flex import finish_modes, shaking
 from rt_sim.dynamics.inertia import effort_for
+from rt_sim.dynamics.kinematics import place_bodies
 from rt_sim.dynamics.stages import STAGE_TIMES, WEIGHTS, time_to_next
 from rt_sim.dynamics.tanks import finish_tanks, jolting
 from rt_sim.maths.linear import diagonal, outer, skew, transpose
-from rt_sim.maths.rotations import normalised, rate_of
+from rt_sim.maths.rotations import compose, from_rotation_vector, normalised, rate_of
 
 
 @inline
@@ -112,6 +113,20 @@ def _sense(state: BodyState, motion: Motion, weight: float) -> None:
     sensed.turn += w * weight
     sensed.push += force * weight
     sensed.lever += (lever - motion.gradient) * weight
+
+
+@job
+def displace(forest: Forest, group: Group) -> None:
+    """Move the bodies a little, as far as the loads in `forest.inertias` would speed them."""
+    respond(forest, group)
+    for i in range(group.first, group.last):
+        at = forest.states[i].at
+        linear, angular = joint_accelerations(
+            forest.states[i], forest.motions[i], forest.inertias[i]
+        )
+        at.position += linear
+        at.attitude = normalised(compose(at.attitude, from_rotation_vector(angular)))
+    place_bodies(forest, group)
 
 
 @job

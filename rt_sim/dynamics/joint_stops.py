@@ -6,13 +6,16 @@ from rt_sim.core.jobs import job
 from rt_sim.core.kernel import inline, kernel
 from rt_sim.core.vectors import ZERO, Vec3
 from rt_sim.dynamics.bodies import BALL, PRISMATIC, Forest, Group
-from rt_sim.dynamics.constraints import Row, Stops
+from rt_sim.dynamics.constraints import start_row
 from rt_sim.dynamics.kinematics import acceleration_at, velocity_at
+from rt_sim.dynamics.stops import Row, Stops
 from rt_sim.maths.linear import clamp, norm, unit
 from rt_sim.maths.rotations import rotation_vector
 
 _RECOVERY = 0.1
 """The share of an overshoot past a joint's limit that one step takes back."""
+_REACHED = 1e-6
+"""Of a joint's range: so near a limit, an impact passes through it."""
 _FAR_SHARE, _FAR_STEPS = 0.05, 20.0
 """A limit needs no row beyond both this share of the joint's range, and so many steps' travel."""
 
@@ -27,26 +30,40 @@ def add_joint_stops(forest: Forest, group: Group, stops: Stops, count: int, h: f
             continue
         if body.limited and _add_limit(forest, i, stops.rows[count], h):
             count += 1
-        friction, on_shaft = body.friction, motion.drive.joint.friction if body.driven else 0.0
+        on_shaft = motion.drive.joint.friction if body.driven else 0.0
         if body.gear.mesh_stiffness > 0.0:  # Only the mesh couples it, so it needs no row.
             stopping = -body.gear.inertia * state.at.velocity.y / h
             needed = stopping - motion.shaft_effort
             state.shaft_sticks = abs(needed) < on_shaft
             sliding = math.copysign(on_shaft, needed)
             state.shaft_friction = stopping if state.shaft_sticks else sliding
-        else:
-            friction += on_shaft
-        if friction > 0.0:
+            on_shaft = 0.0
+        if body.friction + body.friction_back + on_shaft > 0.0:
             row = stops.rows[count]
             count += 1
             _aim(forest, i, row, motion.axis, h)
-            row.low, row.high = -friction, friction
-            row.effort = clamp(state.friction_effort, -friction, friction)
+            row.low, row.high = -body.friction - on_shaft, body.friction_back + on_shaft
+            row.effort = clamp(state.friction_effort, row.low, row.high)
+    return count
+
+
+@job
+def add_limits_reached(forest: Forest, group: Group, stops: Stops) -> int:
+    """The first rows of an impact: the limits at which joints are. Gives their count."""
+    count = 0
+    for i in range(group.first, group.last):
+        body = forest.bodies[i]
+        if body.limited and not body.gear.prescribed:
+            gap, away = _nearer_limit(forest, i, 0.0)
+            if gap <= _REACHED * (body.high - body.low):
+                _aim(forest, i, stops.rows[count], away, 0.0)
+                count += 1
     return count
 
 
 @kernel
-def _add_limit(forest: Forest, i: int, row: Row, h: float) -> bool:
+def _nearer_limit(forest: Forest, i: int, h: float) -> tuple[float, Vec3]:
+    """The gap to the limit that a joint will be nearer after h, and the way from it."""
     body, state, motion = forest.bodies[i], forest.states[i], forest.motions[i]
     if state.joint == BALL:
         twist = rotation_vector(state.at.attitude)
@@ -60,7 +77,12 @@ def _add_limit(forest: Forest, i: int, row: Row, h: float) -> bool:
             gap, away = position - body.low, motion.axis
         else:
             gap, away = body.high - position, -motion.axis
+    return gap, away
 
+
+@kernel
+def _add_limit(forest: Forest, i: int, row: Row, h: float) -> bool:
+    body, state, (gap, away) = forest.bodies[i], forest.states[i], _nearer_limit(forest, i, h)
     rate = _aim(forest, i, row, away, h)
     travel = h * max(abs(rate), abs(row.excess))
     if gap > max(_FAR_SHARE * (body.high - body.low), _FAR_STEPS * travel):
@@ -69,7 +91,7 @@ def _add_limit(forest: Forest, i: int, row: Row, h: float) -> bool:
     # Aiming half a step ahead lets the next step end on the limit, at rest (Moreau, 1988).
     ahead = gap + 0.5 * h * rate
     row.excess -= -ahead / h if ahead > 0.0 else -_RECOVERY * min(gap, 0.0) / h
-    row.low, row.high, row.effort = 0.0, math.inf, state.limit_effort
+    row.effort = state.limit_effort
     return True
 
 
@@ -79,13 +101,12 @@ def _aim(forest: Forest, i: int, row: Row, way: Vec3, h: float) -> float:
     state, motion = forest.states[i], forest.motions[i]
     parent = forest.motions[state.parent]
     if state.joint == PRISMATIC:
-        row.direction, row.couple = way, ZERO
+        start_row(row, i, state.parent, ZERO, way, ZERO)
         rate = way @ (motion.velocity - velocity_at(parent, motion.offset))
         change = way @ (motion.acceleration - acceleration_at(parent, motion.offset))
     else:
-        row.direction, row.couple = ZERO, way
+        start_row(row, i, state.parent, ZERO, ZERO, way)
         rate = way @ (motion.angular_velocity - parent.angular_velocity)
         change = way @ (motion.angular_acceleration - parent.angular_acceleration)
-    row.body, row.other, row.arm = i, state.parent, ZERO
-    row.excess, row.friction, row.applied = rate + h * change, 0.0, 0.0
+    row.excess, row.of_joint = rate + h * change, True
     return rate

@@ -32,7 +32,8 @@ def renew(world: World, expansion: Expansion, p_A: Vec3, tolerance: float) -> No
     """After a distance d the relative error is at most about 3 d² / (range × clearance)."""
     _, expansion.acceleration, expansion.gradient = field_at(world, p_A)
     expansion.point, expansion.reach_squared = p_A, 0.0
-    if tolerance > 0.0 and len(world.shape.facets) > 0:
+    is_point = len(world.gravity.strips) == 0 and len(world.harmonics.terms) == 0
+    if tolerance > 0.0 and not is_point:
         radius, distance = world.body.radius, norm(p_A)
         clearance = distance - radius
         if clearance < radius:
@@ -96,6 +97,8 @@ def weigh_beads(model: Model, index: int, t: float, ahead: float) -> None:
 def is_buried(model: Model, slot: int) -> bool:
     """By Poisson's equation the gradient's trace is zero outside, and below -3 GM/R³ inside."""
     world, expansion = model.world, model.expansions[slot]
-    if len(world.gravity_shape.facets) > 0 or len(world.harmonics.terms) > 0:
+    if world.body.gm == 0.0:
+        return False
+    if len(world.gravity_shape.facets) > 0 or len(world.gravity.strips) == 0:
         return is_inside(world.shape, expansion.point, world.body.radius)
     return trace(expansion.gradient) * world.body.radius**3 < -world.body.gm

@@ -4,8 +4,9 @@ from rt_sim.core.jobs import job
 from rt_sim.core.kernel import kernel
 from rt_sim.dynamics.kinematics import place_bodies
 from rt_sim.engine.actuation import actuate, next_due, next_edge, take_due
+from rt_sim.engine.endings import watch_endings
 from rt_sim.engine.model import NANOSECONDS, Model, now, time_of_tick
-from rt_sim.engine.motion import advance_group
+from rt_sim.engine.motion import advance_groups
 from rt_sim.engine.other_bodies import watch_limits
 from rt_sim.engine.power import spend_power
 from rt_sim.engine.sensing import sense
@@ -14,6 +15,7 @@ from rt_sim.engine.truth import check_finite, log_truth, watch_ground
 
 @kernel
 def run_frames(model: Model, count: int) -> None:
+    """Fewer, if an ending comes."""
     clock = model.clock
     for index in range(len(model.groups)):
         place_bodies(model.forest, model.groups[index])
@@ -25,8 +27,7 @@ def run_frames(model: Model, count: int) -> None:
             until_ns = next_edge(model, next_due(model, end_ns))
             span = (until_ns - clock.now_ns) / NANOSECONDS
             actuate(model, span)
-            for index in range(len(model.groups)):
-                advance_group(model, index, now(model), span)
+            advance_groups(model, now(model), span)
             clock.now_ns = until_ns
             if len(model.batteries) > 0:
                 spend_power(model, span)
@@ -36,7 +37,11 @@ def run_frames(model: Model, count: int) -> None:
             watch_ground(model)
         if len(model.world.sky.bodies) > 0 or len(model.world.harmonics.terms) > 0:
             watch_limits(model)
+        if len(model.endings) > 0 and clock.ended_at == 0:
+            watch_endings(model)
         observe(model)
+        if clock.ended_at == clock.tick:
+            return
 
 
 @job
@@ -45,5 +50,5 @@ def observe(model: Model) -> None:
     take_due(model)
     sense(model)
     tick, settings = model.clock.tick, model.settings
-    if tick % settings.log_period == 0 or tick == settings.last_tick:
+    if tick % settings.log_period == 0 or tick in (settings.last_tick, model.clock.ended_at):
         log_truth(model)

@@ -39,6 +39,8 @@ class Mount(Record):
     on_joint: bool = field("", "Whether it is told of its body's joint")
     drives: bool = field("", "Whether it drives that")
     propels: bool = field("", "Whether its force counts toward delta-v")
+    first_collider: int = field("", "The first collider that it feels with")
+    last_collider: int = field("", "The end of those")
     has_face: bool = field("", "Whether it is told of the sunlight on it")
     width: float = field("m", "Of that face, along its x")
     height: float = field("m", "Along its y")

@@ -10,7 +10,7 @@ from rt_sim.core.records import Record, Scratch, State, field
 from rt_sim.core.tables import Bundle, Table
 from rt_sim.core.vectors import Mat3, Vec3
 from rt_sim.dynamics.bodies import Forest, Group
-from rt_sim.dynamics.constraints import Stops
+from rt_sim.dynamics.stops import Stops
 from rt_sim.dynamics.tether import Tethers
 from rt_sim.engine.hardware import Hardware
 from rt_sim.engine.rows import Rows
@@ -18,10 +18,13 @@ from rt_sim.environment.sky import NOBODY
 from rt_sim.environment.world import World
 from rt_sim.resources.battery import Battery, Charge
 from rt_sim.surface.colliders import Collisions
+from rt_sim.surface.ejecta import Ejecta
 
 NANOSECONDS = 1e9
 CULPRITS = ("device", "force", "group")
 DEVICE, FORCE, GROUP = range(len(CULPRITS))
+ENDINGS = ("settled", "escaped")
+SETTLES, ESCAPES = range(len(ENDINGS))
 
 
 class Settings(Record):
@@ -36,6 +39,21 @@ class Settings(Record):
 class Clock(State):
     tick: int = field("", "The frames that have passed")
     now_ns: int = field("ns", "The time")
+    ended_at: int = field("", "The tick at which an ending came, or 0")
+    ending: int = field("", "Which that was")
+
+
+class Ending(Record):
+    kind: int = field("", "What it waits for", choices=ENDINGS)
+    vehicle: int = field("", "The vehicle that it watches")
+    speed: float = field("m/s", "Settled: the most speed over the ground")
+    rate: float = field("rad/s", "Settled: the most turning on it")
+    lasting: float = field("s", "Settled: how long those, and contact, must last")
+    range: float = field("m", "Escaped: the distance; 0 to judge by the energy")
+
+
+class Calm(State):
+    since: float = field("s", "From when an ending's vehicle has been slow and in contact", -1.0)
 
 
 class Running(Scratch):
@@ -51,6 +69,7 @@ class Vehicle(Record):
     first_collider: int = field("", "Its first collider")
     last_collider: int = field("", "The end of its colliders")
     ring: int = field("", "Where its truth is logged; its links' rings follow")
+    touch_ring: int = field("", "Where its touches are logged")
     group: int = field("", "The group in which it moves")
     first_tank: int = field("", "Its first tank")
     last_tank: int = field("", "The end of its tanks")
@@ -61,12 +80,24 @@ class VehicleState(State):
     propellant: float = field("kg", "What is left in its common supply")
     delta_v: float = field("m/s", "What its engines have given")
     touching: bool = field("", "Whether it touched the ground in the last frame")
-    touched_at: float = field("s", "When it last did", -1e9)
-    ground_speed: float = field("m/s", "Its speed over the ground, a frame ago")
+    touched: bool = field("", "Whether it has in this frame")
+    held_since: float = field("s", "When its last unbroken contact with the ground began")
+    held_until: float = field("s", "Until when that has lasted", -1e9)
+    met_at: float = field("s", "When it last touched a vehicle", -1e9)
+    touches: int = field("", "How many it has had")
     resting: bool = field("", "Whether it has come to rest")
     buried: bool = field("", "Whether it is inside the central body")
     too_near: bool = field("", "Whether it is within the sphere of the harmonics")
     in_other_body: bool = field("", "Whether it is inside a further body")
+
+
+class Crowd(Record):
+    """Groups whose colliders can meet. They step as one through each span in which any may."""
+
+    whole: Group = field("", "All of them")
+    first_group: int = field("", "The first")
+    last_group: int = field("", "The end of them; zero if there is no crowd")
+    first_meeting: int = field("", "The first between two groups; the rest follow")
 
 
 class Pace(State):
@@ -107,12 +138,17 @@ class Model(Bundle):
     world: World
     forest: Forest
     groups: Table[Group]
+    crowd: Crowd
     paces: Table[Pace]
+    """One for each group, then one for the crowd."""
+    endings: Table[Ending]
+    calms: Table[Calm]
     vehicles: Table[Vehicle]
     vehicle_states: Table[VehicleState]
     tethers: Tethers
     collisions: Collisions
     stops: Stops
+    ejecta: Ejecta
     expansions: Table[Expansion]
     """One for each body, then one for each node of a tether."""
     forces: Table[Force]

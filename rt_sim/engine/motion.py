@@ -8,38 +8,56 @@ from rt_sim.core.kernel import inline, kernel
 from rt_sim.core.vectors import ZERO
 from rt_sim.dynamics.articulated import factorise
 from rt_sim.dynamics.bodies import Group
-from rt_sim.dynamics.constraints import solve_stops
 from rt_sim.dynamics.integrator import finish_stage
-from rt_sim.dynamics.joint_stops import add_joint_stops
 from rt_sim.dynamics.kinematics import place_bodies, velocity_at
-from rt_sim.dynamics.loads import accelerate, gather_loads, let_go
+from rt_sim.dynamics.loads import accelerate, gather_loads
 from rt_sim.dynamics.stages import STAGE_TIMES
 from rt_sim.dynamics.step_limits import spring_step, turning_step
 from rt_sim.dynamics.tanks import slosh_step
-from rt_sim.dynamics.tether import shape_line, solve_tension, tether_step
-from rt_sim.engine.field import weigh_beads, weigh_bodies
-from rt_sim.engine.lines import follow_ground, move_tethers
+from rt_sim.engine.constraining import constrain, even_step
+from rt_sim.engine.field import weigh_bodies
+from rt_sim.engine.lines import move_tethers
 from rt_sim.engine.model import FORCE, GROUP, Model
 from rt_sim.environment.world import spin
 from rt_sim.maths.linear import cross
-from rt_sim.surface.collision import find_pairs
-from rt_sim.surface.compliant import add_contacts, contact_step, remember_contacts
+from rt_sim.surface.collision import may_meet
 
 _SPRING_REVIEW = 16
 """The steps for which a group's limit from its springs is kept."""
-_MOST_TRIALS, _MOST_ROUNDS = 30, 30
-_ROUND_TOLERANCE = 1e-8
+
+
+@inline
+def advance_groups(model: Model, start: float, span: float) -> None:
+    """The bodies must have been placed and given their drives; they are left placed."""
+    crowd, count = model.crowd, len(model.groups)
+    is_crowded = crowd.last_group > 0 and must_crowd(model, start, span)
+    if is_crowded:
+        advance_group(model, crowd.whole, count, start, span)
+    for index in range(count):
+        if not (is_crowded and crowd.first_group <= index < crowd.last_group):
+            advance_group(model, model.groups[index], index, start, span)
 
 
 @job
-def advance_group(model: Model, index: int, start: float, span: float) -> None:
-    """The bodies must have been placed and given their drives; they are left placed."""
-    forest, group, pace = model.forest, model.groups[index], model.paces[index]
+def must_crowd(model: Model, t: float, span: float) -> bool:
+    forest, crowd = model.forest, model.crowd
+    model.running.kind, model.running.index = GROUP, len(model.groups)
+    place_bodies(forest, crowd.whole)
+    _load_bodies(model, crowd.whole, t)
+    accelerate(forest, crowd.whole, False, ZERO)
+    return may_meet(
+        model.world, forest, model.collisions, crowd.whole, crowd.first_meeting, t, span
+    )
+
+
+@job
+def advance_group(model: Model, group: Group, index: int, start: float, span: float) -> None:
+    forest, pace = model.forest, model.paces[index]
     model.running.kind, model.running.index = GROUP, index
     constrained = (
         group.limited
         or group.last_tether > group.first_tether
-        or group.last_collider > group.first_collider
+        or group.last_meeting > group.first_meeting
     )
     left = span
     if group.driven:  # A prescribed joint's acceleration is a part of its motion.
@@ -56,7 +74,11 @@ def advance_group(model: Model, index: int, start: float, span: float) -> None:
         accelerate(forest, group, False, ZERO)
         if group.last_tank > group.first_tank:
             h = min(h, slosh_step(forest, group))
-        h, holding = constrain(model, group, t, h, left) if constrained else (_even(left, h), False)
+        h, holding = (
+            constrain(model, group, t, h, left) if constrained else (even_step(left, h), False)
+        )
+        if h == 0.0:  # An impact has changed the velocities.
+            continue
 
         for stage in range(4):
             if stage > 0:
@@ -71,14 +93,6 @@ def advance_group(model: Model, index: int, start: float, span: float) -> None:
         if not left > 0.0:
             return
     raise RunError("it needs more steps in one frame than sim.max_substeps; raise that or sim.rate")
-
-
-@inline
-def _even(left: float, h: float) -> float:
-    """The longest step, up to h, that divides what is left."""
-    if not h < left:
-        return left
-    return left / math.ceil(left / h) if h > 1e-9 * left else h
 
 
 @kernel
@@ -108,79 +122,3 @@ def apply_force_models(model: Model, group: Group, t: float) -> None:
         motion.force += load.force
         motion.torque += load.torque + cross(arm, load.force)
     running.kind, running.index = GROUP, moving
-
-
-@job
-def constrain(model: Model, group: Group, t: float, h: float, left: float) -> tuple[float, bool]:
-    """Choose a step of at most h, and the constraint forces to hold through it, if any.
-
-    The forces depend on the step and the step on the forces, so a step that proves too long for
-    its own forces is shortened and solved again.
-    """
-    forest, collisions = model.forest, model.collisions
-    collisions.tally.pairs = 0
-    if group.last_collider > group.first_collider:
-        h = find_pairs(model.world, forest, collisions, group, t, h)
-    if (
-        collisions.tally.pairs == 0
-        and group.last_tether == group.first_tether
-        and not group.limited
-    ):
-        return _even(left, h), False
-
-    h = _even(left, _allowed_step(model, group, t, h, False))
-    for trial in range(_MOST_TRIALS):
-        _solve_constraints(model, group, t, h)
-        allowed = _allowed_step(model, group, t, h, True)
-        if not allowed < h or trial == _MOST_TRIALS - 1:
-            break
-        h = _even(left, 0.9 * allowed)
-        accelerate(forest, group, False, ZERO)
-    return h, True
-
-
-@kernel
-def _allowed_step(model: Model, group: Group, t: float, h: float, solved: bool) -> float:
-    for index in range(group.first_tether, group.last_tether):
-        h = min(h, tether_step(model.forest, model.tethers, index, solved))
-    if model.collisions.tally.pairs > 0:
-        h = contact_step(model.forest, model.collisions, spin(model.world, t), h, solved)
-    return h
-
-
-@kernel
-def _solve_constraints(model: Model, group: Group, t: float, h: float) -> None:
-    """Solve the tethers and the stops in turn until they agree. Leaves the accelerations."""
-    forest, tethers, collisions, stops = model.forest, model.tethers, model.collisions, model.stops
-    for i in range(group.first, group.last):
-        let_go(forest.motions[i].by_tethers)
-        let_go(forest.motions[i].by_stops)
-    for index in range(group.first_tether, group.last_tether):
-        weigh_beads(model, index, t, 0.5 * h)
-        if group.anchored:
-            follow_ground(model, index, t, h)
-        shape_line(forest, group, tethers, index, h)
-        accelerate(forest, group, True, ZERO)
-
-    for turn in range(_MOST_ROUNDS):
-        change = 0.0
-        for index in range(group.first_tether, group.last_tether):
-            change = max(change, solve_tension(forest, tethers, index, h, turn == 0))
-            accelerate(forest, group, True, ZERO)
-        if turn > 0 and change < _ROUND_TOLERANCE:
-            return
-        if group.limited or collisions.tally.pairs > 0:
-            if turn > 0:
-                for i in range(group.first, group.last):
-                    let_go(forest.motions[i].by_stops)
-                accelerate(forest, group, True, ZERO)
-            count = add_joint_stops(forest, group, stops, 0, h) if group.limited else 0
-            if collisions.tally.pairs > 0:
-                turning = spin(model.world, t + h)  # Friction matches the ground at the step's end.
-                count = add_contacts(forest, collisions, stops, turning, count, h)
-            solve_stops(forest, group, stops, count, h)
-            if collisions.tally.pairs > 0:
-                remember_contacts(collisions, stops, group)
-            accelerate(forest, group, True, ZERO)
-        if group.last_tether == group.first_tether:
-            return

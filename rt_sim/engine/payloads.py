@@ -62,6 +62,6 @@ def cut_tether(model: Model, device: int) -> None:
 @inline
 def _take_note(model: Model, index: int) -> None:
     """A group's joints have changed, and its velocities jumped."""
-    model.paces[index].steps_left = 0
+    model.paces[index].steps_left = model.paces[len(model.groups)].steps_left = 0
     for tether in range(model.groups[index].first_tether, model.groups[index].last_tether):
         follow_bodies(model.forest, model.tethers, tether)

@@ -4,6 +4,7 @@ from rt_sim.core.kernel import inline, kernel
 from rt_sim.core.records import Record, field
 from rt_sim.core.tables import Bundle, Table
 from rt_sim.core.vectors import Mat3, Quat, Vec3
+from rt_sim.engine.ejecta_rows import CountRow, ParticleRow
 
 EVENTS = (
     *("fault", "fault_cleared", "release", "touch", "rest", "empty", "buried", "tether_buried"),
@@ -17,11 +18,11 @@ EVENTS = (
         "brown_out",
         "power_back",
     ),
+    *("settled", "escaped"),
 )
 FAULT, FAULT_CLEARED, RELEASE, TOUCH, REST, EMPTY, BURIED, TETHER_BURIED = range(8)
-TOO_NEAR, IN_OTHER_BODY, SEPARATION, LATCH, BROKEN, CUT, BROWN_OUT, POWER_BACK = range(
-    8, len(EVENTS)
-)
+TOO_NEAR, IN_OTHER_BODY, SEPARATION, LATCH, BROKEN, CUT, BROWN_OUT, POWER_BACK = range(8, 16)
+SETTLED, ESCAPED = range(16, len(EVENTS))
 EVENT_RING = 0
 
 
@@ -120,11 +121,27 @@ class LightRow(Record):
     incidence: float = field("rad", "Of the Sun, from the face's normal")
 
 
+class TouchRow(Record):
+    t: float = field("s", "When the impact was over")
+    duration: float = field("s", "How long it took; zero under the rigid law")
+    number: int = field("", "The vehicle's touches so far")
+    part: int = field("", "The collider that touched")
+    other: int = field("", "What it touched")
+    position: Vec3 = field("m", "Where, in the central body's frame")
+    speed: float = field("m/s", "At which the two closed")
+    sliding_speed: float = field("m/s", "At which they slid, as they met")
+    impulse: Vec3 = field("N*s", "On the vehicle, in the central body's frame")
+
+
 class EventRow(Record):
     t: float = field("s", "Time")
     kind: int = field("", "What happened", choices=EVENTS)
     subject: int = field("", "The index of the fault, the vehicle or the tether")
     value: float = field("", "A speed or a tension, where there is one")
+    part: int = field("", "Of a touch: the collider")
+    other: int = field("", "Of a touch: the other collider, or the ground")
+    place: Vec3 = field("m", "Of a touch: where, in the central body's frame")
+    impulse: float = field("N*s", "Of a touch: its size")
 
 
 class Ring(Record):
@@ -145,6 +162,9 @@ class Rows(Bundle):
     power: Table[PowerRow]
     sights: Table[SightRow]
     lights: Table[LightRow]
+    touches: Table[TouchRow]
+    counts_of_ejecta: Table[CountRow]
+    particles: Table[ParticleRow]
     events: Table[EventRow]
     words: Table[float]
 
@@ -158,6 +178,7 @@ def next_row(rows: Rows, index: int) -> int:
 
 
 @kernel
-def note_event(rows: Rows, t: float, kind: int, subject: int, value: float) -> None:
+def note_event(rows: Rows, t: float, kind: int, subject: int, value: float) -> EventRow:
     row = rows.events[next_row(rows, EVENT_RING)]
     row.t, row.kind, row.subject, row.value = t, kind, subject, value
+    return row

@@ -10,6 +10,7 @@ from rt_sim.engine.model import Model, now
 from rt_sim.engine.rows import next_row
 from rt_sim.environment.sunlight import SOLAR_CONSTANT, sunlight
 from rt_sim.environment.world import toward_sun
+from rt_sim.geometry.queries import ray
 from rt_sim.maths.linear import clamp, transpose
 from rt_sim.surface.colliders import Collider, Collisions
 
@@ -66,13 +67,18 @@ def _is_behind_vehicle(model: Model, point: Vec3, way: Vec3) -> bool:
 
 @inline
 def _enters(collisions: Collisions, collider: Collider, p: Vec3, way: Vec3) -> bool:
-    """In the body's frame. A polytope is entered at the last of its planes to be crossed inward."""
+    """In the body's frame. A convex one is entered at the last plane that is crossed inward."""
     ahead = (collider.center - p) @ way
     aside = collider.center - p - way * ahead
     if aside @ aside >= collider.reach**2:
         return False
+    half = math.sqrt(collider.reach**2 - aside @ aside)
+    if collider.last_corner == collider.first_corner:
+        return ahead - half > _CLEAR
     if collider.last_face == collider.first_face:
-        return ahead - math.sqrt(collider.reach**2 - aside @ aside) > _CLEAR
+        start = p + way * max(ahead - half - _CLEAR, _CLEAR) + collider.shift
+        facet = ray(collisions.atlas, start, way, 2.0 * half)[1] if ahead + half > 0.0 else -1
+        return facet >= 0 and collisions.atlas.facets[facet].normal @ way < 0.0
     enters, leaves = -math.inf, math.inf
     for k in range(collider.first_face, collider.last_face):
         face = collisions.faces[k]

@@ -29,6 +29,9 @@ def tell_site(model: Model, index: int, dt: float) -> None:
     if mount.battery >= 0:
         charge = model.charges[mount.battery]
         site.charge, site.charging = charge.stored, charge.made - charge.drawn
+    site.pressed = 0.0
+    for i in range(mount.first_collider, mount.last_collider):
+        site.pressed += model.collisions.pressed[i].impulse
     if mount.on_joint:
         _tell_of_joint(model, mount, site)
     if mount.tether >= 0 or mount.payload >= 0:

@@ -11,7 +11,7 @@ from rt_sim.engine.field import is_buried
 from rt_sim.engine.model import GROUP, Model, now
 from rt_sim.engine.other_bodies import describe_from_other, log_sky
 from rt_sim.engine.power import log_power
-from rt_sim.engine.rows import BURIED, REST, TETHER_BURIED, TOUCH, TruthRow, next_row, note_event
+from rt_sim.engine.rows import BURIED, REST, TETHER_BURIED, TruthRow, next_row, note_event
 from rt_sim.engine.sight import log_sightlines
 from rt_sim.environment.sky import NOBODY
 from rt_sim.environment.world import body_rotation, spin
@@ -20,8 +20,6 @@ from rt_sim.maths.rotations import rotation_vector
 
 _AT_REST, _MOVING = 1e-8, 1e-5
 """Speeds, in m/s and rad/s, below which a vehicle is at rest, and above which it moves again."""
-_NEW_TOUCH = 1.0
-"""The seconds of flight after which a touch is an event."""
 
 
 @inline
@@ -43,26 +41,18 @@ def check_finite(model: Model) -> None:
 
 @job
 def watch_ground(model: Model) -> None:
-    """Note touches and rest, and whatever has gone into the ground for want of a collider."""
+    """Note rest, and whatever has gone into the ground for want of a collider."""
     t, turning, tethers = now(model), spin(model.world, now(model)), model.tethers
     for index in range(len(model.vehicles)):
         vehicle, state = model.vehicles[index], model.vehicle_states[index]
         motion = model.forest.motions[vehicle.first]
-        state.touching = False
-        for i in range(vehicle.first_collider, vehicle.last_collider):
-            state.touching |= model.collisions.watches[i].touched
-            model.collisions.watches[i].touched = False
+        state.touching, state.touched = state.touched, False
         speed = norm(motion.velocity - cross(turning, motion.position))
         fastest = max(speed, norm(motion.angular_velocity - turning))
         state.resting &= fastest < _MOVING
-        if state.touching:
-            if t - state.touched_at > _NEW_TOUCH and not state.resting:
-                note_event(model.rows, t, TOUCH, index, state.ground_speed)
-            if fastest < _AT_REST and not state.resting:
-                note_event(model.rows, t, REST, index, 0.0)
-                state.resting = True
-            state.touched_at = t
-        state.ground_speed = speed
+        if state.touching and fastest < _AT_REST and not state.resting:
+            note_event(model.rows, t, REST, index, 0.0)
+            state.resting = True
         buried = is_buried(model, vehicle.first)
         if buried and not state.buried:
             note_event(model.rows, t, BURIED, index, speed)

@@ -1,4 +1,4 @@
-"""How things look: a body's reflectance and albedo, and the vehicles that a camera may see."""
+"""How things look: a body's reflectance and albedo, and the vehicles and dust in view."""
 
 from rt_sim.core.records import Float32, Record, UInt64, field
 from rt_sim.core.tables import Bundle, Table
@@ -41,3 +41,12 @@ class Prop(Record):
     turning: Vec3 = field("rad/s", "In W")
     albedo: float = field("", "By Lambert's law; 0 for a triangle that is not in use")
     solid: int = field("", "Those of one convex solid have one number")
+
+
+class Puff(Record):
+    """The grains for which a particle of ejecta stands, at the time of an exposure."""
+
+    position: Vec3 = field("m", "Of its centre, in W")
+    width: float = field("m", "The deviation of its grains from there, along any axis")
+    area: float = field("m^2", "Their cross-section; 0 for a puff that is not in flight")
+    albedo: float = field("", "Theirs; 0 in shadow")

@@ -14,7 +14,7 @@ from rt_sim.core.vectors import Vec3
 from rt_sim.environment.gravity_setup import prepare_gravity
 from rt_sim.environment.gravity_tables import Gravity
 from rt_sim.geometry.formats import mesh_from, read_source, report
-from rt_sim.geometry.made import ellipsoid, rubble_pile
+from rt_sim.geometry.made import ellipsoid, roughened, rubble_pile
 from rt_sim.geometry.mending import Mended
 from rt_sim.geometry.mesh import Mesh
 from rt_sim.geometry.patches import Patch, with_patch
@@ -56,13 +56,17 @@ def prepare(mesh: Mesh, recentre: bool = False) -> Prepared:
     return Prepared(measures=measures, shape=shape, gravity=gravity)
 
 
-def prepared_rubble_pile(seed: int) -> Prepared:
-    entry = _cached(f"rubble_pile {seed}", lambda: Mended(rubble_pile(seed), []))
-    return Prepared.from_arrays(entry)
+def prepared_rubble_pile(seed: int, facets: int | None = None) -> Prepared:
+    return _made(rubble_pile, seed, facets)
 
 
-def prepared_ellipsoid(extents: tuple[float, float, float]) -> Prepared:
-    entry = _cached(f"ellipsoid {extents!r}", lambda: Mended(ellipsoid(extents), []))
+def prepared_ellipsoid(extents: tuple[float, float, float], facets: int | None = None) -> Prepared:
+    return _made(ellipsoid, extents, facets)
+
+
+def _made(make: Callable[..., Mesh], terms: object, facets: int | None) -> Prepared:
+    size = {"facets": facets} if facets else {}
+    entry = _cached(f"{make.__name__} {terms!r} {size}", lambda: Mended(make(terms, **size), []))
     return Prepared.from_arrays(entry)
 
 
@@ -86,16 +90,33 @@ def prepared_file(
 
 
 def prepared_patch(ground: Prepared, patch: Patch, measured: Shape | None) -> Prepared:
-    """The ground with the patch set in, and with no gravity. Raises ValueError to refuse it."""
+    """The ground with the patch set in. Raises ValueError to refuse it."""
+    return _refined(
+        ground,
+        f"{patch} {measured and digest_of(measured)}",
+        lambda mesh: with_patch(mesh, patch, mesh_of(measured) if measured else None),
+    )
+
+
+def prepared_subdivision(ground: Prepared, times: int, roughness: float, seed: int) -> Prepared:
+    """Raises ValueError to refuse it."""
+    recipe = f"subdivided {times} {roughness!r} {seed}"
+    return _refined(ground, recipe, lambda mesh: roughened(mesh, times, roughness, seed))
+
+
+def _refined(ground: Prepared, recipe: str, refine: Callable[[Mesh], Mesh]) -> Prepared:
+    """It has no gravity."""
 
     def arrays() -> Arrays:
-        mesh = with_patch(mesh_of(ground.shape), patch, mesh_of(measured) if measured else None)
-        measures = Measures.view(row_of(ground.measures).copy())
+        mesh, measures = (
+            refine(mesh_of(ground.shape)),
+            Measures.view(row_of(ground.measures).copy()),
+        )
         measures.radius = float(np.linalg.norm(mesh.vertices, axis=1).max())
         return Prepared(measures=measures, shape=prepare_shape(mesh)).arrays()
 
-    shapes = f"{digest_of(ground.shape)} {measured and digest_of(measured)}"
-    return Prepared.from_arrays(stored(f"{patch} {shapes} {source_digest(Path(__file__))}", arrays))
+    sources = f"{digest_of(ground.shape)} {source_digest(Path(__file__))}"
+    return Prepared.from_arrays(stored(f"{recipe} {sources}", arrays))
 
 
 def _cached(recipe: str, make: Callable[[], Mended], recentre: bool = False) -> Arrays:

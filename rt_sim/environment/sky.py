@@ -9,6 +9,7 @@ from rt_sim.core.kernel import inline
 from rt_sim.core.records import Record, field
 from rt_sim.core.tables import Bundle, Table
 from rt_sim.core.vectors import NO_ROTATION, ZERO, ZERO_MATRIX, Mat3, Quat, Vec3
+from rt_sim.maths.curves import hermite
 from rt_sim.maths.linear import diagonal, norm, outer
 from rt_sim.maths.rotations import compose, conjugate, normalised
 
@@ -73,14 +74,8 @@ def place_of(sky: Sky, index: int, t: float) -> tuple[Vec3, Vec3]:
     if track.steps == 0:
         return ZERO, ZERO
     row, s = _locate(track, t)
-    start, end, h = sky.places[row], sky.places[row + 1], track.step
-    mean = (end.position - start.position) / h
-    square = mean * 3.0 - start.velocity * 2.0 - end.velocity
-    cube = start.velocity + end.velocity - mean * 2.0
-    return (
-        start.position + (start.velocity + (square + cube * s) * s) * (s * h),
-        start.velocity + (square * 2.0 + cube * (3.0 * s)) * s,
-    )
+    start, end = sky.places[row], sky.places[row + 1]
+    return hermite(start.position, start.velocity, end.position, end.velocity, track.step, s)
 
 
 @job

@@ -20,6 +20,13 @@ def sunlight(world: World, t: float, p_W: Vec3) -> tuple[Vec3, float]:
     direction, distance = toward_sun(world, t, p_W)
     if not world.sun.present or is_hidden(world, t, p_W, direction, distance):
         return direction, 0.0
+    return full_sunlight(world, t, p_W)
+
+
+@inline
+def full_sunlight(world: World, t: float, p_W: Vec3) -> tuple[Vec3, float]:
+    """The same, with no shadows."""
+    direction, distance = toward_sun(world, t, p_W)
     return direction, SOLAR_CONSTANT * (ASTRONOMICAL_UNIT / distance) ** 2
 
 

@@ -11,7 +11,7 @@ from rt_sim.core.kernel import inline
 from rt_sim.core.records import Record, field
 from rt_sim.core.tables import Bundle, Table
 from rt_sim.core.vectors import NO_ROTATION, X_AXIS, Z_AXIS, ZERO, Mat3, Quat, Vec3
-from rt_sim.environment.appearance import Appearance, Prop
+from rt_sim.environment.appearance import Appearance, Prop, Puff
 from rt_sim.environment.gravity_tables import Gravity
 from rt_sim.environment.harmonics import Harmonics
 from rt_sim.environment.sky import NOBODY, Sky, place_of, turn_of
@@ -30,8 +30,6 @@ class CentralBody(Record):
     initial_attitude: Quat = field("", "q_WA at t = 0", NO_ROTATION)
     centroid: Vec3 = field("m", "The centre of mass, in A")
     radius: float = field("m", "The greatest distance of the surface from the origin")
-    restitution: float = field("", "The surface's coefficient of restitution")
-    friction: float = field("", "The surface's coefficient of friction")
 
 
 class Sun(Record):
@@ -73,7 +71,8 @@ class World(Bundle):
     companion: Companion
     appearance: Appearance
     props: Table[Prop]
-    """Only the renderer's world has any."""
+    puffs: Table[Puff]
+    """Only the renderer's world has any of these two."""
 
 
 @inline

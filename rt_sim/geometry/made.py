@@ -12,6 +12,7 @@ EXTENTS = np.array([535.0, 294.0, 209.0])
 """Itokawa's, in metres (Fujiwara et al., Science 312, 2006)."""
 VOLUME = 1.78e7
 """That of the Hayabusa shape model, in cubic metres."""
+MOST_FACETS = 16_000_000
 
 # The centre, the semi-axes and the tilt about y of the large lobe and of the small one.
 _LOBES = (
@@ -65,6 +66,19 @@ def ellipsoid(extents: tuple[float, float, float], *, facets: int = 20_480) -> M
     hull = ConvexHull(sphere)
     scale = (4 * np.pi / 3 / hull.volume) ** (1 / 3)
     return Mesh(sphere * scale * np.array(extents) / 2, _wound_outward(sphere, hull.simplices))
+
+
+def roughened(mesh: Mesh, times: int, roughness: float, seed: int) -> Mesh:
+    """Each time, every facet is cut into four, and hills of that slope are added."""
+    if (count := len(mesh.facets) * 4**times) > MOST_FACETS:
+        raise ValueError(f"would make {count:,} facets, and {MOST_FACETS:,} is the most")
+    rng, edge = np.random.default_rng(seed), (2.3 * mesh.area / len(mesh.facets)) ** 0.5
+    for _ in range(times):
+        mesh, edge = mesh.subdivided(), edge / 2
+        if roughness:
+            heights = waves(rng, mesh.vertices, 4 * edge, roughness * 4 * edge / (2 * np.pi))
+            mesh = Mesh(mesh.vertices + _vertex_normals(mesh) * heights[:, None], mesh.facets)
+    return mesh
 
 
 def _wound_outward(sphere: Reals, simplices: Indices) -> Indices:

@@ -30,6 +30,17 @@ _LARGEST_CRATER, _LARGEST_BOULDER = 0.25, 0.08
 
 
 @dataclasses.dataclass(frozen=True)
+class Crater:
+    form: str
+    diameter: float
+    depth: float | None = None
+
+    def heights_at(self, flat: Reals) -> Reals:
+        depth = self.depth or relief.CRATER_FORMS[self.form] * self.diameter
+        return depth * relief.formed_crater(self.form, *(2 * flat.T / self.diameter))
+
+
+@dataclasses.dataclass(frozen=True)
 class Patch:
     """docs/asteroid.md says what each means."""
 
@@ -43,6 +54,7 @@ class Patch:
     craters: float = 0.0
     boulders: float = 0.0
     clearing: float = 0.0
+    crater: Crater | None = None
 
     def edge_at(self, distance: Reals) -> Reals:
         within = np.interp(distance, [0, self.radius], [self.resolution, self.rim_resolution])
@@ -159,7 +171,7 @@ def _made_heights(points: Reals, up: Reals, patch: Patch) -> Reals:
         offsets = (flat[near] - place) @ [1, 1j] * np.exp(1j * turn) / radius
         block = relief.boulder(boulders, offsets.real, offsets.imag)
         blocks[near] = np.maximum(blocks[near], block * radius)
-    return heights + blocks
+    return heights + blocks + (patch.crater.heights_at(flat) if patch.crater else 0.0)
 
 
 def _scattered(

@@ -87,7 +87,7 @@ def checks_of(log: Log) -> dict[str, Check]:
 def window_of(log: Log, check: Check) -> tuple[float, float]:
     if check.until is not None:
         return check.after, check.until
-    return check.after, max(log.attributes["planned_end"], log.end_time, check.after)
+    return check.after, max(log.planned_end, log.end_time, check.after)
 
 
 def is_flown(log: Log, now: float, end: float) -> bool:

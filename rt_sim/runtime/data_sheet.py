@@ -63,7 +63,7 @@ def _vehicle(vehicle: Vehicle) -> dict[str, Any]:
     own = {"mass", "inertia", "center_of_mass", "stowed_on"}
     start = {"initial", "initial_rate"}
     left_out: dict[str, Any] = {
-        "links": {*start, "collider"},
+        "links": {*start, "collider", "colliders"},
         "modes": start,
         "tanks": {"slosh": start},
     }
@@ -102,8 +102,8 @@ def _body(scenario: Scenario, world: World) -> dict[str, Any]:
     body, shape = world.body, None
     if len(world.shape.facets):
         # A fine patch would draw most of the facets to itself.
-        is_patched = scenario.central_body and scenario.central_body.patches
-        coarse = _coarsen(mesh_of(world.gravity_shape if is_patched else world.shape))
+        is_refined = scenario.central_body and scenario.central_body.is_refined
+        coarse = _coarsen(mesh_of(world.gravity_shape if is_refined else world.shape))
         # Five figures of the body's size are ample, and keep the sheet short on a serial line.
         vertices = coarse.vertices.round(4 - math.floor(math.log10(body.radius)))
         shape = {"vertices": vertices.tolist(), "facets": coarse.facets.tolist()}

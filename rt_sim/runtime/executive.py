@@ -87,7 +87,10 @@ class Executive:
                 for attendant in self.attendants:
                     attendant.attend()
                 frames = self._frames_to_next_exchange(self._last_tick)
+                began = sim.tick
                 sim.step(frames)
+                if sim.tick == sim.total_frames:  # An ending may have come.
+                    frames, self._last_tick = sim.tick - began, sim.tick
                 self.send_what_is_due()
                 self._recorder.pump()
                 self._judge_timing(frames)

@@ -13,8 +13,18 @@ import numpy as np
 
 from rt_sim.core.records import Record
 from rt_sim.geometry.clustering import Triangles, lighten
+from rt_sim.geometry.shape import mesh_of
 from rt_sim.runtime.checkpoints.overrides import HOME
-from rt_sim.runtime.log_format import EVENT_TABLE, EVENTS, IMAGE_INDEX, IMAGERS, Header, TableSpec
+from rt_sim.runtime.log_format import (
+    COLLIDERS,
+    EVENT_TABLE,
+    EVENTS,
+    IMAGE_INDEX,
+    IMAGERS,
+    Header,
+    TableSpec,
+)
+from rt_sim.runtime.scenery import triangles_of
 
 if TYPE_CHECKING:
     from rt_sim.runtime.simulation import Simulation
@@ -69,7 +79,7 @@ def header_of(sim: Simulation, bench: Bench | None, tables: dict[str, TableSpec]
         for name, p in _cameras(sim).items()
     }
     texts = {name: _storable(text) for name, text in texts.items()}
-    return Header(attributes, texts, tables, pictures, *_shape_of(sim))
+    return Header(attributes, texts, tables, pictures, *_shape_of(sim), _colliders_of(sim))
 
 
 def numbers_of(parameters: Record) -> dict[str, float]:
@@ -87,13 +97,22 @@ def _cameras(sim: Simulation) -> dict[str, Any]:
     return {name: v.parameters for name, v in sim.devices.items() if v.kind.imager is not None}
 
 
+def _colliders_of(sim: Simulation) -> dict[str, Any]:
+    bodies: dict[str, list[Any]] = {}
+    for index, piece in enumerate(sim.layout.colliders):
+        bodies.setdefault(piece.part.name, []).append(triangles_of(sim.model.collisions, index))
+    return {f"{COLLIDERS}/{name}": np.vstack(each, dtype="f4") for name, each in bodies.items()}
+
+
 def _shape_of(sim: Simulation) -> tuple[Triangles | None, dict[str, Any]]:
     body = sim.scenario.central_body
     if body is None or len(sim.world.shape.facets) == 0:
         return None, {}
-    facets = sim.world.shape.facets.array
-    corners = np.column_stack([facets["a"], facets["b"], facets["c"]])
-    vertices, corners = lighten(sim.world.shape.vertices.array, corners, MOST_FACETS)
+    world, facets = sim.world, sim.world.shape.facets
+    # Reducing it again would only give a worse form of the shape that was subdivided.
+    is_divided = body.subdivisions and not (body.patches or body.gravity_shape)
+    mesh = mesh_of(world.gravity_shape if is_divided and len(facets) > MOST_FACETS else world.shape)
+    vertices, corners = lighten(mesh.vertices, mesh.facets, MOST_FACETS)
     attributes = {
         "made": not isinstance(body.shape, Path),
         "source": _storable(body.shape.name if isinstance(body.shape, Path) else body.shape),

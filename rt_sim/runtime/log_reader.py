@@ -23,6 +23,7 @@ from numpy.typing import NDArray
 
 from rt_sim.core.errors import InputError
 from rt_sim.runtime.log_format import (
+    COLLIDERS,
     COMMITTED_ROWS,
     COMMITTED_TIME,
     CONTINUED,
@@ -209,6 +210,12 @@ class Log:
                 table.grow(self._rows[path])
 
     @property
+    def planned_end(self) -> float:
+        """When the scenario ends, if the run is not shortened."""
+        has_ended = self.summary is not None and self.summary.get("ending")
+        return self.end_time if has_ended else float(self.attributes["planned_end"])
+
+    @property
     def is_growing(self) -> bool:
         """Whether a recorder still has it."""
         try:
@@ -279,6 +286,11 @@ class Log:
             return None
         group = self._file["shape"]
         return _read(group["vertices"], ()), _read(group["facets"], ()), _attributes(group)
+
+    def triangles_of(self, body: str) -> NDArray[Any] | None:
+        """Of the colliders of "vehicle" or "vehicle.link", in its frame."""
+        name = f"{COLLIDERS}/{body}"
+        return _read(self._file[name], ()) if name in self._file else None
 
     def copy_committed(self, path: Path) -> None:
         """Write a closed log that has the committed rows, and no others."""

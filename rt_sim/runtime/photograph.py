@@ -63,7 +63,7 @@ def photograph(sim: Simulation, camera: str | None = None) -> Photograph:
     except InputError as error:
         key = f"vehicles.{device.vehicle}.devices.{device.name}.{error.key}"
         raise sim.scenario.error(key, error.message) from None
-    scenery.pose(scenery.snapshot(sim), world.props.array)
+    scenery.pose(scenery.snapshot(sim), world)
     truth = imager.truth(exposure) if hasattr(imager, "truth") else {}
     pose = _pose_of(exposure) if truth else {}
     return Photograph(name, sim.time, imager(exposure), truth, pose, numbers_of(device.parameters))

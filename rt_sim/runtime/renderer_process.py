@@ -1,6 +1,6 @@
 """The process that makes images, and the run's handle on it.
 
-Pixels come back through shared memory, so that taking an image costs the run one copy. Only
+Scenery goes, and pixels come back, through shared memory, at the cost of one copy. Only
 small messages cross the pipe, and they never fill it. A shape that is in the cache is mapped from
 there, so that the system reads only the parts that are looked at, and keeps one copy.
 """
@@ -85,6 +85,8 @@ class RendererProcess:
         scene = seen_of(world, scenery).arrays()
         kinds = {name: (array.dtype, array.shape) for name, array in scene.items()}
         kinds |= {_slots_of(each.name): (each.pixel, (SLOTS, *each.shape)) for each in cameras}
+        snapshots = np.dtype(np.uint8), (SLOTS, scenery.snapshot_bytes)
+        kinds |= {_snapshots_of(each.name): snapshots for each in cameras}
         self._layout: Layout = {}
         size = 0
         for name, (dtype, shape) in kinds.items():
@@ -133,7 +135,8 @@ class RendererProcess:
 
     def order(self, camera: str, slot: int, exposure: bytes, snapshot: bytes) -> None:
         """Raises OSError if the process has gone."""
-        message = pickle.dumps((camera, slot, exposure, snapshot))
+        self._arrays[_snapshots_of(camera)][slot] = np.frombuffer(snapshot, np.uint8)
+        message = pickle.dumps((camera, slot, exposure))
         self._connection.send_bytes(message)  # Quicker than send.
 
     def answer(self, timeout: float) -> str | Notice | Failure | None:
@@ -158,6 +161,10 @@ class RendererProcess:
 
 def _slots_of(camera: str) -> str:
     return f"images/{camera}"
+
+
+def _snapshots_of(camera: str) -> str:
+    return f"snapshots/{camera}"
 
 
 def _nameless_file() -> int:
@@ -221,8 +228,8 @@ def _serve(connection: Connection, file: int) -> None:
                 imagers[camera.name] = kind.imager(parameters, world), kind.Output
         while True:
             connection.send(DONE)
-            name, slot, exposure, snapshot = connection.recv()
-            scenery.pose(snapshot, world.props.array)
+            name, slot, exposure = connection.recv()
+            scenery.pose(arrays[_snapshots_of(name)][slot].tobytes(), world)
             imager, output = imagers[name]
             with voice.of(name):
                 arrays[_slots_of(name)][slot] = imager(_record(output, exposure))

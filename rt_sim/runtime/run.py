@@ -230,6 +230,7 @@ class Run:
             "seed": sim.scenario.sim.seed,
             "outcome": outcome,
             "reason": reason,
+            "ending": sim.ending,
             "start_time": self._start_time,
             "time": sim.time,
             "frames": sim.tick,

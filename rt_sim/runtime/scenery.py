@@ -1,24 +1,25 @@
-"""Vehicles and tethers as triangles, for the renderer.
+"""Vehicles and tethers as triangles, and ejecta as puffs, for the renderer.
 
-The run takes a small snapshot at each exposure, and the renderer's process poses the triangles.
+The run takes a snapshot at each exposure, and the renderer's process poses the triangles.
 """
 
 import dataclasses
-import itertools
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import NDArray
 
 from rt_sim.core.tables import Table
-from rt_sim.environment.appearance import Prop
+from rt_sim.environment.appearance import Prop, Puff
 from rt_sim.environment.world import Companion, World
+from rt_sim.geometry import primitives
 from rt_sim.geometry.mesh import Reals, area_vectors, unit_vectors
+from rt_sim.surface.colliders import Collisions
 
 if TYPE_CHECKING:
     from rt_sim.runtime.simulation import Simulation
 
-_MOST_SEGMENTS, _TETHER_SIDES = 48, 6
+_MOST_SEGMENTS, _TETHER_SIDES, _BALL_SIDES = 48, 6, 28
 _TETHER_ALBEDO, _PANEL_ALBEDO, _PANEL_THICKNESS = 0.6, 0.1, 0.01
 _OF_A_BODY = ("position", "velocity", "angular_velocity", "rotation")
 
@@ -34,6 +35,12 @@ class Scenery:
     bodies: list[int]
     tethers: list[tuple[int, int, float]]
     """The index, the points that stand for it, and the radius of each."""
+    puffs: int
+
+    @property
+    def snapshot_bytes(self) -> int:
+        vectors = 6 * len(self.bodies) + sum(2 * points for _, points, _ in self.tethers)
+        return 24 * vectors + self.puffs * Puff.dtype.itemsize
 
     def __len__(self) -> int:
         return len(self.corners) + sum(2 * _TETHER_SIDES * (n - 1) for _, n, _ in self.tethers)
@@ -48,14 +55,15 @@ class Scenery:
             )
             nodes = first + np.arange(points) * out // (points - 1)
             parts += [tethers.nodes.array[key][nodes] for key in ("position", "velocity")]
+        parts += [sim.cloud.puffs()] if sim.cloud else []
         return b"".join([part.tobytes() for part in parts])
 
-    def pose(self, snapshot: bytes, props: NDArray[Any]) -> None:
-        vectors, count, start = (
-            np.frombuffer(snapshot).reshape(-1, 3),
-            len(self.bodies),
-            len(self.corners),
-        )
+    def pose(self, snapshot: bytes, world: World) -> None:
+        """Fill in the props and the puffs of a world that `seen_of` has made."""
+        of_props = len(snapshot) - world.puffs.array.nbytes
+        world.puffs.array[:] = np.frombuffer(snapshot[of_props:], Puff.dtype)
+        props, vectors = world.props.array, np.frombuffer(snapshot[:of_props]).reshape(-1, 3)
+        count, start = len(self.bodies), len(self.corners)
         position, velocity, turning = (
             vectors[: 3 * count].reshape(3, -1, 3)[:, self.carriers]
             if count
@@ -86,30 +94,32 @@ def seen_of(world: World, scenery: Scenery) -> World:
     """All of a world that can be seen, with room for the scenery."""
     other = Companion(shape=world.companion.shape, appearance=world.companion.appearance)
     kept = {name: getattr(world, name) for name in ("body", "shape", "sun", "appearance")}
-    return World(**kept, companion=other, props=Table.blank(Prop, len(scenery)))
+    props, puffs = Table.blank(Prop, len(scenery)), Table.blank(Puff, scenery.puffs)
+    return World(**kept, companion=other, props=props, puffs=puffs)
+
+
+def triangles_of(collisions: Collisions, index: int) -> Reals:
+    """A collider's, in its body's frame."""
+    collider = collisions.colliders[index]
+    own = collisions.triangles.array[collider.first_triangle : collider.last_triangle]
+    if len(own):
+        return np.stack([own["a"], own["b"], own["c"]], axis=1)
+    ball = primitives.sphere(collider.reach, _BALL_SIDES)
+    return np.asarray(ball.vertices[ball.facets] + collider.center)
 
 
 def scenery_of(sim: "Simulation") -> Scenery:
-    """A body is drawn as its collider, and a panel as a thin box."""
+    """A body is drawn as its colliders, and a panel as a thin box."""
     model, solids = sim.model, list[tuple[int, Reals, float]]()
-    for collider, part in zip(model.collisions.colliders, sim.layout.colliders, strict=True):
-        assert part.spec.collider
-        points = model.collisions.corners.array[collider.first_corner : collider.last_corner]
-        ball = np.add(collider.center, collider.reach * _ball())
-        solids.append((collider.body, points if len(points) else ball, part.spec.collider.albedo))
+    for index, piece in enumerate(sim.layout.colliders):
+        body = model.collisions.colliders[index].body
+        solids.append((body, triangles_of(model.collisions, index), piece.spec.albedo))
     for mount in model.hardware.mounts:
         if mount.width:
-            sides = (
-                (-mount.width / 2, mount.width / 2),
-                (-mount.height / 2, mount.height / 2),
-                (-_PANEL_THICKNESS, 0),
-            )
-            box = np.array([*itertools.product(*sides)]) @ np.transpose(mount.rotation)
-            solids.append((mount.body, box + mount.position, _PANEL_ALBEDO))
-    bodies, hulls = (
-        sorted({body for body, _, _ in solids}),
-        [_hull(points) for _, points, _ in solids],
-    )
+            box = primitives.box((mount.width, mount.height, _PANEL_THICKNESS))
+            corners = (box.vertices - (0, 0, _PANEL_THICKNESS / 2)) @ np.transpose(mount.rotation)
+            solids.append((mount.body, corners[box.facets] + mount.position, _PANEL_ALBEDO))
+    bodies, hulls = sorted({body for body, _, _ in solids}), [each for _, each, _ in solids]
     sizes = np.array([len(hull) for hull in hulls], int)
     specs = [sim.scenario.tethers[name] for name in sim.layout.tethers]
     return Scenery(
@@ -123,22 +133,8 @@ def scenery_of(sim: "Simulation") -> Scenery:
             for i, s in enumerate(specs)
             if s.diameter
         ],
+        len(model.ejecta.particles),
     )
-
-
-def _ball(count: int = 300) -> Reals:
-    heights, turns = 1 - (2 * np.arange(count) + 1) / count, np.pi * (3 - 5**0.5) * np.arange(count)
-    across = np.sqrt(1 - heights**2)
-    return np.column_stack([across * np.cos(turns), across * np.sin(turns), heights])
-
-
-def _hull(points: Reals) -> Reals:
-    from scipy.spatial import ConvexHull
-
-    hull = ConvexHull(points)
-    corners = points[hull.simplices]
-    is_inward = (area_vectors(corners) * hull.equations[:, :3]).sum(axis=1) < 0
-    return np.where(is_inward[:, None, None], corners[:, ::-1], corners)
 
 
 def _tube(places: Reals, radius: float) -> Reals:

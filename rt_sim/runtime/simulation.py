@@ -7,6 +7,7 @@ import operator
 import os
 from collections.abc import Collection
 from pathlib import Path
+from typing import Any
 
 from rt_sim.core import jobs
 from rt_sim.core.direct import compiled_for
@@ -19,6 +20,7 @@ from rt_sim.runtime.agenda import Agenda, SimEvent
 from rt_sim.runtime.checkpoints.engine import EngineState
 from rt_sim.runtime.checkpoints.file import Checkpoint
 from rt_sim.runtime.checkpoints.overrides import Changes
+from rt_sim.runtime.cloud import Cloud
 from rt_sim.runtime.journal import Journal
 from rt_sim.runtime.streams import Stream
 from rt_sim.runtime.views import DeviceView, VehicleView
@@ -27,10 +29,10 @@ from rt_sim.scenario.assembly.linking import Progress
 from rt_sim.scenario.assembly.rows import MAX_UNREAD_FRAMES
 from rt_sim.scenario.build import build, first_tick_from, frame_period
 from rt_sim.scenario.schema.scenario import Scenario
+from rt_sim.surface.colliders import GROUND
 
 _EVENT_TEXTS = {
     rows.RELEASE: "released its payload at {value:.3g} m/s",
-    rows.TOUCH: "touched the ground at {value:.3g} m/s",
     rows.REST: "is at rest",
     rows.EMPTY: "has run out of propellant",
     rows.BURIED: "is inside the central body: with no collider it passes through the ground",
@@ -43,6 +45,8 @@ _EVENT_TEXTS = {
     rows.CUT: "was cut under {value:.4g} N",
     rows.BROWN_OUT: "has a flat battery: its devices are off",
     rows.POWER_BACK: "has power again",
+    rows.SETTLED: "has been settled since {value:.6g} s",
+    rows.ESCAPED: "has escaped, and is {value:.6g} m away",
 }
 _OF_A_TETHER = (rows.RELEASE, rows.TETHER_BURIED, rows.BROKEN, rows.CUT)
 _WORTH_A_NOTICE = (rows.TOO_NEAR, rows.IN_OTHER_BODY)
@@ -63,7 +67,8 @@ class Simulation:
         self.model, self.world, self.layout = built.model, built.model.world, built.layout
         self.state = built.state
         """The one buffer that holds all that outlives a frame."""
-        self.total_frames = self.model.settings.last_tick
+        self._last_tick = self.model.settings.last_tick
+        self._ended_at = row_of(self.model.clock)["ended_at"].data
         self.streams = {
             path: Stream(path, plan, self.model.rows) for path, plan in built.rings.items()
         }
@@ -87,6 +92,7 @@ class Simulation:
         self._numerator, self._denominator = self._period.as_integer_ratio()
         self._tick = row_of(self.model.clock)["tick"].data
         self._failure: RunError | None = None
+        self.cloud = Cloud(self) if scenario.ejecta else None
         self.agenda = Agenda(self)
         for name in real:
             self.devices[name].make_real()
@@ -107,6 +113,16 @@ class Simulation:
         return self._tick[0]
 
     @property
+    def total_frames(self) -> int:
+        """The scenario's; or, once an ending has come, those until then."""
+        return self._ended_at[0] or self._last_tick
+
+    @property
+    def ending(self) -> str | None:
+        """The name of the ending that has come."""
+        return [*self.scenario.endings][self.model.clock.ending] if self._ended_at[0] else None
+
+    @property
     def time_ns(self) -> int:
         return self._tick[0] * self._numerator // self._denominator
 
@@ -122,27 +138,41 @@ class Simulation:
         return first_tick_from(self._period, time_ns)
 
     def step(self, frames: int = 1) -> None:
-        """Advance by some frames. The sensors that are due at the new tick are then sampled."""
+        """Advance by some frames. The sensors that are due at the new tick are then sampled.
+
+        It stops early at an ending, from which a further call goes on.
+        """
         if operator.index(frames) < 0:
             raise ValueError(f"a simulation cannot step back, by {frames} frames")
         if self._failure is not None:
             raise self._failure
-        agenda = self.agenda
+        agenda, ended_at = self.agenda, self._ended_at[0]
         while frames and agenda.busy:
             if self._tick[0] == 0:
                 agenda.attend()
             leg = int(min(frames, agenda.frames_to_next()))
             self._run(leg)
             agenda.attend()
-            frames -= leg
+            frames = frames - leg if self._ended_at[0] == ended_at else 0
         self._run(frames)
 
     def _run(self, frames: int) -> None:
         try:
-            self._run_frames(self.model, frames)
+            if self.cloud and frames:
+                self._run_with_cloud(self.cloud, frames)
+            else:
+                self._run_frames(self.model, frames)
         except Exception as error:
             self._failure = self._named(error)
             raise self._failure from error
+
+    def _run_with_cloud(self, cloud: Cloud, frames: int) -> None:
+        ended_at = self._ended_at[0]
+        while frames and self._ended_at[0] == ended_at:
+            leg = min(frames, cloud.frames_to_next_row())
+            self._run_frames(self.model, leg)
+            cloud.follow()
+            frames -= leg
 
     def digest(self) -> str:
         """Equal for two simulations whose whole states are equal."""
@@ -180,15 +210,28 @@ class Simulation:
         told += [self._event(*row) for row in self._events.read(oldest).tolist()]
         return sorted(told, key=operator.attrgetter("t"))
 
-    def _event(self, t: float, kind: int, subject: int, value: float) -> SimEvent:
+    def _event(self, t: float, kind: int, subject: int, value: float, *touch: Any) -> SimEvent:
         if kind in (rows.FAULT, rows.FAULT_CLEARED):
             return self.agenda.fault_event(t, kind, subject)
         layout = self.layout
         names = layout.tethers if kind in _OF_A_TETHER else layout.vehicles
-        who, text = names[subject], _EVENT_TEXTS[kind].format(value=value)
+        who = names[subject]
+        if kind == rows.TOUCH:
+            return SimEvent(t, who, rows.EVENTS[kind], self._words_for_touch(value, *touch))
+        text = _EVENT_TEXTS[kind].format(value=value)
         if kind in _WORTH_A_NOTICE:
             logging.getLogger("neohil").warning("%s %s", who, text, extra={"logged": True})
         return SimEvent(t, who, rows.EVENTS[kind], text)
+
+    def _words_for_touch(
+        self, speed: float, part: int, other: int, place: Any, impulse: float
+    ) -> str:
+        pieces, (x, y, z) = self.layout.colliders, place
+        what = "the ground" if other == GROUND else pieces[other].whole_name
+        return (
+            f"touched {what} at {speed:.3g} m/s with its {pieces[part].name}, at "
+            f"[{x:.3f}, {y:.3f}, {z:.3f}] m; the impulse was {impulse:.3g} N*s"
+        )
 
     def _named(self, error: BaseException) -> RunError:
         """An error from inside a frame, with who was at work and when."""
@@ -205,7 +248,8 @@ class Simulation:
             vehicle, name = layout.forces[running.index]
             who, kind = f"{vehicle}.{name}", self.scenario.vehicles[vehicle].forces[name].kind
         else:
-            who = " with ".join(layout.groups[running.index])
+            crowd = [name for name, v in self.scenario.vehicles.items() if v.has_collider]
+            who = " with ".join([*layout.groups, crowd][running.index])
         what = str(error)
         if kind is not None and not isinstance(error, RunError):
             what = plugins.where_raised(error, inspect.getfile(kind))

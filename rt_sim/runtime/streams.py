@@ -28,6 +28,7 @@ class Stream:
         self.units = {name: f.unit for name, f in zip(names, fields, strict=True)} | plan.units
         self.meanings = {name: f.meaning for name, f in zip(names, fields, strict=True)}
         self.choices = {name: f.choices for name, f in zip(names, fields, strict=True) if f.choices}
+        self.choices |= plan.choices
         self.ring: NDArray[Any] = np.ndarray(
             ring.capacity, self.dtype, table, ring.start * table.itemsize
         )
@@ -50,6 +51,11 @@ class Stream:
         """Forget all rows but these."""
         self.ring[: len(rows)] = rows
         self._counts[self.index] = len(rows)
+
+    def append(self, rows: NDArray[Any]) -> None:
+        """For a table that is written between frames."""
+        self._raw[(self.count + np.arange(len(rows))) % len(self.ring)] = rows.view(self._raw.dtype)
+        self._counts[self.index] += len(rows)
 
     def read(self, start: int = 0) -> NDArray[Any]:
         """A copy of the rows from `start` on."""

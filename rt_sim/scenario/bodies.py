@@ -23,8 +23,9 @@ from rt_sim.environment.prepared import (
     prepared_file,
     prepared_patch,
     prepared_rubble_pile,
+    prepared_subdivision,
 )
-from rt_sim.geometry.patches import Patch
+from rt_sim.geometry.patches import Crater, Patch
 from rt_sim.geometry.shape import mesh_of
 from rt_sim.maths.linear import norm
 from rt_sim.maths.rotations import compose, from_rotation_vector
@@ -93,8 +94,12 @@ def solid_of(scenario: Scenario, name: str, kernels: Kernels | None) -> Solid:
         raise scenario.error(f"{key}.mascons", "they take away more than the body's whole mass")
     _check_shape(scenario, key, given, prepared, gm)
     gravity = Gravity() if coefficients else _gravity(given, coarser or prepared)
-    if isinstance(given, CentralBody) and given.patches:
-        prepared, coarser = _patched(scenario, given, prepared), coarser or prepared
+    if isinstance(given, CentralBody) and given.is_refined:
+        prepared, coarser = _refined(scenario, given, prepared), coarser or prepared
+    if given.gravity == "point" and key != CENTRAL:
+        raise scenario.error(
+            f"{key}.gravity", '"point" is for the central body; leave out the shape'
+        )
     radius = given.radius or prepared.measures.radius
     return Solid(prepared, coarser, coefficients, gravity, gm + concentrated, radius)
 
@@ -104,10 +109,10 @@ def _prepared(scenario: Scenario, key: str, given: Celestial, which: str) -> Pre
         case "point":
             return Prepared()
         case "rubble_pile":
-            return prepared_rubble_pile(given.seed)
+            return prepared_rubble_pile(given.seed, given.facets)
         case "ellipsoid":
             assert given.extents
-            return prepared_ellipsoid(given.extents)
+            return prepared_ellipsoid(given.extents, given.facets)
     assert given.shape_units is not None
     terrain = given.gravity == "none" or (which == "shape" and _has_other_gravity(given))
     try:
@@ -118,13 +123,17 @@ def _prepared(scenario: Scenario, key: str, given: Celestial, which: str) -> Pre
         raise scenario.error(f"{key}.{which}", f'{error}, or set {key}.gravity = "none"') from None
 
 
-def _patched(scenario: Scenario, given: CentralBody, ground: Prepared) -> Prepared:
+def _refined(scenario: Scenario, given: CentralBody, ground: Prepared) -> Prepared:
+    if given.subdivisions:
+        with blaming(scenario, f"{CENTRAL}.subdivisions"):
+            ground = prepared_subdivision(ground, given.subdivisions, given.roughness, given.seed)
     for name, terms in given.patches.items():
         measured = None
         if terms.shape and given.shape_units:
             measured = prepared_file(terms.shape, given.shape_units, terrain=True).shape
         keys = {key: value for key, value in terms if key != "shape"}
         keys["rim_resolution"] = terms.rim_resolution or terms.resolution
+        keys["crater"] = terms.crater and Crater(**dict(terms.crater))
         with blaming(scenario, f"{CENTRAL}.patches.{name}"):
             ground = prepared_patch(ground, Patch(**keys), measured)
     return ground
@@ -199,7 +208,7 @@ def _gm(
 
 
 def _gravity(given: Celestial, prepared: Prepared) -> Gravity:
-    if given.gravity == "none":
+    if given.gravity in ("none", "point"):
         return Gravity()
     small = len(prepared.shape.facets) <= EXACT_FACETS
     exact = given.gravity == "exact" or (given.gravity == "auto" and small)

@@ -11,8 +11,9 @@ from rt_sim.core.records import State
 from rt_sim.core.tables import Table
 from rt_sim.core.vectors import Z_AXIS
 from rt_sim.dynamics.articulated import factorise
-from rt_sim.dynamics.constraints import Entry, Row, Stops
+from rt_sim.dynamics.relaxation import MOST_FREE
 from rt_sim.dynamics.step_limits import spring_step
+from rt_sim.dynamics.stops import Entry, Row, Stops
 from rt_sim.engine.lines import follow_ground
 from rt_sim.engine.model import (
     Expansion,
@@ -26,11 +27,12 @@ from rt_sim.engine.model import (
 )
 from rt_sim.engine.sites import tell_site
 from rt_sim.environment.world import World, with_uniform_spin
-from rt_sim.scenario.assembly.bodies import build_forest, build_groups, fit_gears
-from rt_sim.scenario.assembly.colliders import build_collisions
+from rt_sim.scenario.assembly.bodies import build_crowd, build_forest, build_groups, fit_gears
+from rt_sim.scenario.assembly.ejecta import build_ejecta
 from rt_sim.scenario.assembly.hardware import build_hardware, in_pool, nanoseconds
 from rt_sim.scenario.assembly.layout import Layout, body_name, span_of
 from rt_sim.scenario.assembly.linking import Plugins, Progress, link_engine
+from rt_sim.scenario.assembly.meetings import build_collisions, ending_tables
 from rt_sim.scenario.assembly.parts import battery_tables
 from rt_sim.scenario.assembly.placement import place_all, place_vehicles
 from rt_sim.scenario.assembly.rows import RingPlan, build_rows, sightlines_of
@@ -39,7 +41,7 @@ from rt_sim.scenario.assembly.tethers import build_tethers, string_beads
 from rt_sim.scenario.bodies import sky_names
 from rt_sim.scenario.schema.scenario import Scenario
 from rt_sim.scenario.world import build_world
-from rt_sim.surface.compliant import MOST_CONTACTS
+from rt_sim.surface.contacts import MOST_CONTACTS
 
 
 @dataclasses.dataclass(frozen=True)
@@ -99,8 +101,10 @@ def _assemble(
     sightlines = sightlines_of(scenario)
     rows, rings = build_rows(scenario, layout, hardware, sightlines)
     ring, joints = {path: plan.index for path, plan in rings.items()}, forest.bodies.array
-    stops = int(joints["limited"].sum() + (joints["driven"] | (joints["friction"] > 0)).sum())
-    stops += 3 * MOST_CONTACTS * min(len(layout.colliders), 4)
+    rubbing = joints["driven"] | (joints["friction"] + joints["friction_back"] > 0)
+    stops = int(joints["limited"].sum() + rubbing.sum())
+    stops += 3 * MOST_CONTACTS * min(len(layout.meetings), 4)
+    free = min(stops, MOST_FREE)
     forces = [
         Force(body=layout.body[body_name(vehicle, scenario.vehicles[vehicle].forces[name].link)])
         for vehicle, name in layout.forces
@@ -110,8 +114,10 @@ def _assemble(
         settings=_settings(scenario),
         world=world,
         forest=forest,
-        groups=build_groups(scenario, layout, forest, len(world.shape.facets) > 0),
-        paces=Table.blank(Pace, len(layout.groups)),
+        groups=build_groups(scenario, layout, forest),
+        crowd=build_crowd(scenario, layout, forest),
+        paces=Table.blank(Pace, len(layout.groups) + 1),
+        **ending_tables(scenario, layout),
         vehicles=Table.of(
             Vehicle, (_vehicle(scenario, layout, rings, name) for name in layout.vehicles)
         ),
@@ -121,7 +127,13 @@ def _assemble(
         ),
         tethers=tethers,
         collisions=build_collisions(scenario, layout, world),
-        stops=Stops(rows=Table.blank(Row, stops), mobility=Table.blank(Entry, stops**2)),
+        ejecta=build_ejecta(scenario, world),
+        stops=Stops(
+            rows=Table.blank(Row, stops),
+            mobility=Table.blank(Entry, stops**2),
+            free=Table.blank(int, free),
+            factor=Table.blank(Entry, free**2),
+        ),
         expansions=Table.blank(Expansion, len(forest.bodies) + len(tethers.nodes)),
         forces=Table.of(Force, forces),
         hardware=hardware,
@@ -155,8 +167,10 @@ def _vehicle(scenario: Scenario, layout: Layout, rings: dict[str, RingPlan], nam
         vehicle.relative_to = sky_names(scenario).index(other)
     vehicle.first, vehicle.last = span_of(part.vehicle == name for part in layout.parts)
     vehicle.first_collider, vehicle.last_collider = span_of(
-        part.vehicle == name for part in layout.colliders
+        piece.part.vehicle == name for piece in layout.colliders
     )
+    if touches := rings.get(f"touches/{name}"):
+        vehicle.touch_ring = touches.index
     return vehicle
 
 
@@ -211,7 +225,7 @@ def _settle(scenario: Scenario, layout: Layout, model: Model, name: str) -> None
         model.vehicle_states[layout.vehicles.index(name)],
     )
     if settled.touching:
-        status.touching, status.resting, status.touched_at = True, True, 0.0
+        status.touching, status.resting, status.held_until = True, True, 0.0
 
 
 def _prepare_devices(scenario: Scenario, model: Model, plugins: Plugins) -> None:

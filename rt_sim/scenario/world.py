@@ -78,8 +78,6 @@ def _central_body(scenario: Scenario, solid: Solid, sky: Sky) -> CentralBody:
         initial_attitude=attitude,
         centroid=solid.prepared.measures.centroid,
         radius=solid.radius,
-        restitution=given.surface.restitution,
-        friction=given.surface.friction,
     )
 
 

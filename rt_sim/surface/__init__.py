@@ -1,1 +1,1 @@
-"""Collision with the ground and the contact law."""
+"""Collision with the ground and between vehicles, the contact laws, and ejecta."""

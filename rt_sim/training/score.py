@@ -86,7 +86,7 @@ def result_of(archive: Archive) -> Result:
     earned = sum(o.points for o, result in judged if result.passed) / total if total else 0.0
     score = max(0.0, round(earned - terms.penalty * len(late), 12))
     passed = None
-    if judged and checks.is_flown(log, archive.now, log.attributes["planned_end"]):
+    if judged and checks.is_flown(log, archive.now, log.planned_end):
         passed = score >= terms.pass_mark and all(r.passed for o, r in judged if o.required)
     return Result(judged, late, score, passed, _reactions(story), _propellant(archive))
 

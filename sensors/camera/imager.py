@@ -1,24 +1,31 @@
 """Turns a camera's exposures into images."""
 
 import logging
+import math
 from typing import Any
 
 import numpy as np
+import PIL.Image
 from numpy.typing import NDArray
 
 from rt_sim.environment.world import World
 from rt_sim.geometry.lens import sight_of
+from rt_sim.geometry.mesh import Reals, unit_vectors
 from rt_sim.geometry.queries import is_inside
 from rt_sim.maths.linear import transpose
 from rt_sim.maths.rotations import matrix
 from sensors.camera.detector import Detector
 from sensors.camera.device import Exposure
+from sensors.camera.dust import beams_through, has_dust
 from sensors.camera.parameters import CameraParameters, derive
 from sensors.camera.renderer import Renderer
+from sensors.camera.scene import first_hits
 from sensors.camera.truth import Truth, truth_of
 from sensors.camera.view import Picture
 
 _BLINDING = 1e30  # Electrons: more than any well holds, and fewer than overflow a float32.
+_HAZE_SAMPLES = 192
+"""Along the picture's longer side."""
 
 _notices = logging.getLogger("neohil")
 
@@ -48,9 +55,12 @@ class Imager:
             window.row : window.row + window.height, window.column : window.column + window.width
         ]
         electrons = self.radiance(exposure)
-        electrons *= min(exposure.white_level, _BLINDING)
+        electrons *= (white := min(exposure.white_level, _BLINDING))
         if camera.stars and not self._buried:
             self.renderer.add_stars(electrons, exposure)
+        if has_dust(self._world) and not self._buried:
+            passed, glow = self.haze(exposure)
+            electrons = electrons * passed[part] + glow[part] * np.float32(white)
         if self._vignette is not None:
             electrons *= self._vignette[part]
         counts = self._detector.read_out(electrons, exposure, part)
@@ -77,6 +87,21 @@ class Imager:
         window = self.renderer.window_of(exposure)
         return np.zeros((window.height, window.width), np.float32)
 
+    def haze(self, exposure: Exposure) -> tuple[Picture, Picture]:
+        """For each pixel of the detector: the share of light that dust passes, and its own I/F."""
+        size = self._camera.width, self._camera.height
+        coarse = [math.ceil(each * min(_HAZE_SAMPLES / max(size), 1)) for each in size]
+        columns, rows = (
+            (np.arange(few) + 0.5) * many / few - 0.5
+            for few, many in zip(coarse, size, strict=True)
+        )
+        ways = unit_vectors(sight_of(self.renderer.lens, columns, rows[:, None]))
+        limits = first_hits(self.renderer.scene_of(exposure), ways.reshape(-1, 3))[0]
+        beams = beams_through(self._world, exposure, ways, limits)
+        passed = np.exp(-beams["depth"])
+        glow = (1 - passed) * beams["glow"] / beams["depth"].clip(1e-300)
+        return _enlarged(passed, size), _enlarged(glow, size)
+
     def truth(self, exposure: Exposure) -> Truth:
         """At the centre of each pixel of the whole detector."""
         rows, columns = np.indices((self._camera.height, self._camera.width), float)
@@ -91,3 +116,10 @@ class Imager:
         )
         trial.window.width = trial.window.height = 1
         self(trial)
+        if len(self._world.puffs):
+            self.haze(trial)
+
+
+def _enlarged(values: Reals, size: tuple[int, int]) -> Picture:
+    picture = PIL.Image.fromarray(values.astype(np.float32))
+    return np.asarray(picture.resize(size, PIL.Image.Resampling.BILINEAR))

@@ -6,13 +6,12 @@ and for all other things, each sample casts a ray. Both ways are exact.
 
 import functools
 import math
-import os
-from concurrent.futures import ThreadPoolExecutor
 
 from rt_sim.core.jobs import link
-from rt_sim.core.kernel import Kernel, inline
+from rt_sim.core.kernel import inline
 from rt_sim.core.records import Float32
 from rt_sim.core.tables import Bundle, Table
+from rt_sim.core.threads import share_out, threaded
 from rt_sim.core.vectors import Mat3, Vec3
 from rt_sim.environment.albedo import albedo_factor
 from rt_sim.environment.appearance import HAPKE
@@ -52,12 +51,8 @@ class Aids(Bundle):
 def draw(scene: Scene, lens: Lens, grid: Grid, aids: Aids, cells: Table[Float32]) -> None:
     """Add to the cells."""
     sunward.fit_casters(scene.body.shape, aids.facing, scene.body.placed.sun, aids.casters)
-    count = min(_cores(), 1 + grid.width * grid.height * grid.per_cell**2 // 20_000)
     work = functools.partial(_draw_squares, scene, lens, grid, aids, cells)
-    others = [_pool().submit(work, k, count) for k in range(1, count)]
-    work(0, count)
-    for each in others:
-        each.result()
+    share_out(work, 1 + grid.width * grid.height * grid.per_cell**2 // 20_000)
 
 
 def link_for(scene: Scene) -> None:
@@ -69,16 +64,7 @@ def link_for(scene: Scene) -> None:
     draw(scene, Lens(), Grid(), Aids(), Table.blank(Float32, 0))
 
 
-def _cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-
-
-@functools.cache
-def _pool() -> ThreadPoolExecutor:
-    return ThreadPoolExecutor(_cores())
-
-
-@functools.partial(Kernel, nogil=True)
+@threaded
 def _draw_squares(
     scene: Scene, lens: Lens, grid: Grid, aids: Aids, cells: Table[Float32], own: int, threads: int
 ) -> None:

@@ -44,3 +44,21 @@ def test_past_the_friction_cone_the_sole_skids(tmp_path):
 def test_it_feels_which_way_is_up_only_while_touching(tmp_path):
     assert SKEW.apply(push(tmp_path, [0, 0, 0])[1]["up"][-1]) == pytest.approx([0, 0, 1])
     assert not push(tmp_path, [0, 0, 0], height=0.4)[1]["up"].any()
+
+
+def test_each_axis_has_its_limit(tmp_path):
+    wanted = SKEW.inv().apply([0.1, -0.2, 0.9])
+    given, _ = push(tmp_path, [0.1, -0.2, 0.9], max_impulse=0.4, friction=9)
+    assert SKEW.inv().apply(given) == pytest.approx(wanted.clip(-0.4, 0.4))
+
+
+def test_strokes_err_by_the_stated_deviations(tmp_path):
+    foot = {"type": "foot", "max_force": 1, "reach": 9, "scale_noise": 0.03, "aim_noise": 0.02}
+    sim = probe({"foot": foot}, position=[5, 3, 50.1], tables=block(tmp_path, gravity="none"))
+    strokes = []
+    for _ in range(2000):
+        sim.devices["probe.foot"].command(impulse=[0, 0, 1e-4])
+        sim.step(1)
+        strokes.append(sim.devices["probe.foot"].output.given)
+    assert np.mean(strokes, axis=0) / 1e-4 == pytest.approx([0, 0, 1], abs=0.003)
+    assert np.std(strokes, axis=0) / 1e-4 == pytest.approx([0.02, 0.02, 0.03], rel=0.06)

@@ -13,12 +13,17 @@ from tests.devices.rig import SKEW, block, probe, quaternion, record
 ROOT = Path(__file__).parents[2]
 SUN_SENSOR = f"{ROOT / 'examples' / 'sun_sensor.py'}:SunSensor"
 GEARS = {"gear_ratio": 10, "rotor_inertia": 1e-3, "coulomb_friction": 0.01, "max_acceleration": 2}
+HARPOON = {"projectile_mass": 0.01, "speed": 50, "length": 1, "stiffness": 100}
+HARPOON |= {"rewind_speed": 2, "max_tension": 5}
 JOINTS = {"turning": "revolute", "sliding": "prismatic", "fixed": "fixed"}
 
 # For each device: keys that switch its errors on, and a command that makes it work.
 EXERCISES = {
     "altimeter": ({"noise": 0.01, "resolution": 1e-3, "direction": [1, 0, -3]}, None),
     "battery_monitor": ({"energy_noise": 1}, None),
+    "contact_switch": ({"threshold": 0.1, "hold": 0.1}, None),
+    "flywheel": ({"inertia": 0.01, "motor_torque": 0.02}, {"speed": 1}),
+    "harpoon": (HARPOON | {"direction": [1, 0, -3]}, {"fire": True, "tension": 1}),
     "cutter": ({"tether": "line"}, {"fire": True}),
     "dosimeter": ({"dose_rate": 1e-8}, None),
     "encoder": ({"link": "turning", "noise": 1e-3, "resolution": 1e-4}, None),
@@ -84,6 +89,7 @@ def fly(folder, name, *, kind=None, commanded=True, fitted=True, events=None):
         position=[3, 2, 50.2],
         propellant=1,
         links=links,
+        collider={"sphere": 0.2} if name == "contact_switch" else False,
         tables=tables,
     )
     if fitted and command:

@@ -80,6 +80,7 @@ class Scripted:
             for name, (height, width, bits) in (cameras or {}).items()
         }
         self.world = types.SimpleNamespace(sun=types.SimpleNamespace(present=False))
+        self.layout = types.SimpleNamespace(colliders=[])
         self.events, self.real, self.journal = [], [], types.SimpleNamespace()
         self.tick = -1
         self.step(1)

@@ -61,7 +61,7 @@ def test_the_stage_agrees_with_the_simulation(archive):
     )
     between = truth["position"][20] + 0.25 * truth["velocity"][20]
     assert stage.moment(20.25).poses["sat"][:3] == pytest.approx(between, abs=1e-5)
-    assert stage.bodies[0].box == pytest.approx([0.1, 0.2, 0.3])
+    assert np.ptp(stage.bodies[0].triangles, axis=(0, 1)) == pytest.approx([0.1, 0.2, 0.3])
     assert [stage.moment(t).firing for t in (6.9, 7.2, 8)] == [[], ["sat.jet"], []]
     count, points = stage.trail(stage.bodies[0], 100, skipping=40)
     assert count == 101 and (points[:, :3] == truth["position"][40:101]).all()

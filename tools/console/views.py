@@ -84,7 +84,7 @@ class Views:
             "t": t,
             "first": first,
             "now": now,
-            "end": archive.log.attributes["planned_end"],
+            "end": archive.log.planned_end,
             "epoch": archive.epoch,
             "mode": self.mode,
             "speed": self._desk.status.get("speed"),

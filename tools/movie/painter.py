@@ -17,7 +17,7 @@ from rt_sim.core.kernel import kernel
 from rt_sim.core.vectors import Vec3
 from rt_sim.environment.appearance import Appearance, Look
 from rt_sim.environment.world import Sun, World
-from rt_sim.geometry.mesh import Mesh
+from rt_sim.geometry.mesh import Mesh, area_vectors, unit_vectors
 from rt_sim.geometry.queries import ray
 from rt_sim.geometry.shape import Shape, prepare_shape
 from rt_sim.maths.linear import as_vec3, norm
@@ -30,12 +30,10 @@ from tools.stage import Body, Floats, Moment, Mount, Stage
 
 Colour = tuple[int, ...]
 _INK, _TRAIL, _HULL = (226, 232, 240), (127, 209, 168), (214, 190, 128)
-_PLUME, _SITE = (255, 154, 60), (242, 193, 90)
+_PLUME, _SITE, _DUST = (255, 154, 60), (242, 193, 90), (255, 201, 138)
 _FINER = 2
 """Lines are drawn this many times too large, and shrunk, to smooth them."""
 _OUTLINED: dict[str, Any] = {"stroke_width": _FINER, "stroke_fill": (0, 0, 0)}
-_CORNERS = np.array([*itertools.product((-0.5, 0.5), repeat=3)])
-_FACES = [(0, 1, 3, 2), (4, 6, 7, 5), (0, 4, 5, 1), (2, 3, 7, 6), (0, 2, 6, 4), (1, 5, 7, 3)]
 
 
 class Painter:
@@ -76,6 +74,7 @@ class Painter:
             sheet.line(ground.apply(self._ring(np.array(marker.position), marker.radius)), _SITE)
         for points in moment.tethers.values():
             sheet.line(points, _INK)
+        sheet.dots(moment.ejecta @ ground.as_matrix().T, _DUST)
         solids = [each for body in stage.bodies for each in self._solids(body, moment, sun, sheet)]
         for points, colour in sorted(solids, key=lambda each: -sheet.depth(each[0])):
             sheet.polygon(points, colour)
@@ -108,26 +107,15 @@ class Painter:
         self, body: Body, moment: Moment, sun: Floats, sheet: _Sheet
     ) -> Iterator[tuple[Floats, Colour]]:
         origin, turn = moment.poses[body.name][:3], turn_of(moment.poses[body.name][3:])
-        centre = origin + turn.apply(body.position)
-        if sheet.hidden(centre[None])[0]:
+        corners = origin + body.triangles @ turn.as_matrix().T
+        if sheet.hidden(corners.mean(axis=(0, 1))[None])[0]:
             return
-        if body.sphere:
-            yield centre + body.sphere * _circle() @ sheet.axes[:2], _shaded(0.7)
-        else:
-            corners = centre + (turn * turn_of(np.array(body.attitude))).apply(_CORNERS * body.box)
-            for face in (corners[[*indices]] for indices in _FACES):
-                outward = face.mean(axis=0) - centre
-                if outward @ (sheet.eye - face[0]) > 0:
-                    yield face, _shaded(outward @ sun / np.linalg.norm(outward))
+        for face, outward in zip(corners, unit_vectors(area_vectors(corners)), strict=True):
+            if outward @ (sheet.eye - face[0]) > 0:
+                yield face, _shaded(outward @ sun)
         for mount in self._stage.mounts:
             if mount.body == body.name and mount.name in moment.firing:
                 yield _plume(mount, origin, turn, body.size, sheet.eye), _PLUME
-
-
-@functools.cache
-def _circle() -> Floats:
-    angles = np.linspace(0, math.tau, 32, endpoint=False)
-    return np.column_stack([np.cos(angles), np.sin(angles)])
 
 
 def _shaded(cosine: float) -> Colour:
@@ -175,6 +163,10 @@ class _Sheet:
         for is_hidden, run in itertools.groupby(pairs, key=lambda pair: pair[1]):
             if not is_hidden:
                 self.pen.line([pixel for pixel, _ in run], colour, _FINER + 1)
+
+    def dots(self, points: Floats, colour: Colour) -> None:
+        for x, y in self._pixels(points[~self.hidden(points)]):
+            self.pen.rectangle((x - 1, y - 1, x + 1, y + 1), colour)
 
     def polygon(self, points: Floats, colour: Colour) -> None:
         if ((points - self.eye) @ self.axes[2] > 0).all():

@@ -21,6 +21,9 @@ from rt_sim.scenario.text import did_you_mean
 from rt_sim.scenario.units import Refusal, shown
 from tools.stage import Floats, Moment, Stage
 
+_OF_THE_GROUND = 20.0
+"""The least distance, in metres, from which a vehicle near the ground is chased."""
+
 
 class Keyframe(Section):
     at: Time = 0.0
@@ -83,9 +86,10 @@ def keyframe_named(view: str, stage: Stage, first: Moment) -> Keyframe:
         return Keyframe(target=view)
     way = place / np.linalg.norm(place) + 0.9 * _sun_in(stage, turn_of(first.body_attitude))
     size = next(body.size for body in stage.bodies if body.name == view)
+    distance = max(12 * size, _OF_THE_GROUND)
     azimuth, elevation = math.atan2(way[1], way[0]), math.atan2(way[2], math.hypot(*way[:2]))
     return Keyframe(
-        target=view, frame="body_fixed", distance=80 * size, azimuth=azimuth, elevation=elevation
+        target=view, frame="body_fixed", distance=distance, azimuth=azimuth, elevation=elevation
     )
 
 

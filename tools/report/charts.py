@@ -19,6 +19,10 @@ from rt_sim.scenario.unit_names import measure_of
 from tools.report.thinning import BINS, Curves, Floats, highest_and_mean
 
 _TRUTH = ["false", "true"]
+_UNRELATED = ("touches/", "ejecta/fates")
+"""Their rows are not samples of one quantity, so no line joins them."""
+_MOST_DOTS = 2500
+_MOST_SEARCHES, _MOST_ITERATIONS = 12, 10_000
 FINELY_DRAWN_COLUMNS = 500
 MOST_PARTS = 36
 """A column with more parts than this is plotted only in part."""
@@ -32,6 +36,7 @@ class Line:
     steps: bool = False
     is_whole: bool = False
     """Its table has rows from the run's start to its end, near enough."""
+    dots: bool = False
 
 
 @dataclasses.dataclass
@@ -47,6 +52,8 @@ class Chart:
     """Where the limits apply; the plot is scaled to what lies in it."""
     mark: tuple[float, float] | None = None
     logarithmic: bool = False
+    across: str = ""
+    """What its lines' `t` counts, if that is not the time."""
 
     @property
     def constant(self) -> list[float | str] | None:
@@ -61,6 +68,8 @@ class Chart:
 
 def table_charts(log: Log, tables: list[Table]) -> list[Chart]:
     """A chart for each column. Several like tables, such as thrusters, share each chart."""
+    if len(tables) == 1 and "iteration" in tables[0].units and len(tables[0]):
+        return _search_charts(tables[0])
     charts: dict[tuple[str, str], Chart] = {}
     for table in tables:
         owner = table.path.rpartition("/")[2]
@@ -76,10 +85,33 @@ def table_charts(log: Log, tables: list[Table]) -> list[Chart]:
     return list(charts.values())
 
 
+def _search_charts(table: Table) -> list[Chart]:
+    """Against the iteration, with a line for each time that its count begins again."""
+    rows, charts = table.read(0, _MOST_ITERATIONS), []
+    counts = rows["iteration"].astype(float)
+    searches = np.split(rows, np.flatnonzero(np.diff(counts) <= 0) + 1)[:_MOST_SEARCHES]
+    for name in table.units:
+        if name not in ("t", "iteration") and not table.dtype[name].shape:
+            lines = [
+                Line(f"from {each['t'][0]:g} s", 1.0 * each["iteration"], 1.0 * each[name])
+                for each in searches
+            ]
+            chart = Chart(name, table.meanings[name], table.units[name], lines, across="iteration")
+            chart.logarithmic = bool(0 < 1e3 * float(rows[name].min()) < rows[name].max())
+            charts.append(chart)
+    return charts
+
+
 def _table_lines(log: Log, table: Table) -> Iterator[tuple[str, list[Line]]]:
     kinds = {name: table.dtype[name] for name in table.dtype.names or () if name != "t"}
     parts = {n: _part_names(n, k.shape) for n, k in kinds.items() if k.base.kind in "biuf"}
     if not parts or not len(table):
+        return
+    if table.path.startswith(_UNRELATED):
+        rows = table.read(0, None, 1 + len(table) // _MOST_DOTS)
+        for name, labels in parts.items():
+            each = zip(labels, rows[name].reshape(len(rows), -1).T.astype(float), strict=False)
+            yield name, [Line(label, rows["t"], y, dots=True) for label, y in each]
         return
     curves = Curves(sum(map(len, parts.values())), log.end_time, _bins(log))
     for block in table.blocks():

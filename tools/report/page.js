@@ -48,11 +48,11 @@ function heightRange(chart, [start, end]) {
 }
 
 // A line, and dots for those of its points that have no neighbour to be joined to.
-function lineTraces({ name, t, y, steps }, index) {
+function lineTraces({ name, t, y, steps, dots }, index) {
   const common = { name: label(name), legendgroup: `${index}`, opacity: 0.85, hovertemplate: "%{y:.7~g} at %{x:.3~f} s" };
   const alone = (_, i) => !isNaN(y[i]) && isNaN(y[i - 1]) && isNaN(y[i + 1]);
   return [
-    { ...common, x: t, y, mode: "lines", line: { color: colour(index), width: 1.4, shape: steps ? "hv" : "linear" } },
+    { ...common, x: t, y, mode: dots ? "markers" : "lines", marker: { color: colour(index), size: 5 }, line: { color: colour(index), width: 1.4, shape: steps ? "hv" : "linear" } },
     { ...common, x: t.filter(alone), y: y.filter(alone), mode: "markers", showlegend: false,
       marker: { color: colour(index), size: 5 } },
   ];
@@ -60,6 +60,12 @@ function lineTraces({ name, t, y, steps }, index) {
 
 function drawChart(element, chart, view) {
   const traces = chart.lines.flatMap(lineTraces);
+  if (chart.across) {
+    const counts = chart.lines.flatMap(({ t }) => t);
+    view = { zoom: [least(counts) - 0.2, most(counts) + 0.2], cursor: null };
+    for (const trace of traces) Object.assign(trace, { mode: "lines+markers", hovertemplate: "%{y:.7~g}" });
+  }
+  const counting = chart.across ? { tickprefix: `${label(chart.across)} `, ticksuffix: "", tickformat: "d", dtick: Math.ceil(view.zoom[1] / 6), fixedrange: true } : {};
   if (chart.mark) {
     traces.push({
       x: [chart.mark[0]], y: [chart.mark[1]], mode: "markers", hoverinfo: "skip", showlegend: false, cliponaxis: !!view.zoom,
@@ -89,7 +95,7 @@ function drawChart(element, chart, view) {
     font: FONT, margin: { l: 58, r: 14, t: 8, b: 26 }, shapes, hovermode: "closest",
     showlegend: chart.lines.length > 1,
     legend: { orientation: "h", x: 0, y: 1, yanchor: "bottom", tracegroupgap: 0 },
-    xaxis: { ...axis, range: [...span], ticksuffix: " s", exponentformat: "none", zeroline: false },
+    xaxis: { ...axis, range: [...span], ticksuffix: " s", exponentformat: "none", zeroline: false, ...counting },
     yaxis: { ...axis, ...words, ...scale, range: heightRange(chart, judged), fixedrange: true, automargin: true },
   }, { ...CONFIG, doubleClick: false });
 }

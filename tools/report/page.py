@@ -23,6 +23,8 @@ MOST_EVENTS_OF_A_KIND = 200
 _SECTIONS = {
     "truth": "Truth",
     "links": "Joints",
+    "touches": "Touches",
+    "ejecta": "Ejecta",
     "modes": "Flexing",
     "tanks": "Tanks",
     "power": "Power",
@@ -37,6 +39,7 @@ _SECTIONS = {
     "computers": "Further computers",
 }
 _SHOWN_ELSEWHERE = ("events", "images", "timing", "processor", "tasks")
+_EVERY_PARTICLE = "ejecta/particles"
 
 
 @dataclasses.dataclass(frozen=True)
@@ -127,7 +130,9 @@ def _sections(log: Log) -> dict[str, list[Group]]:
     sections = {}
     processors = (log.summary or {}).get("processors", {}).values()
     of_tasks = {task["table"] for processor in processors for task in processor["tasks"].values()}
-    others = [table for path, table in log.tables.items() if path not in of_tasks]
+    others = [
+        table for path, table in log.tables.items() if path not in (*of_tasks, _EVERY_PARTICLE)
+    ]
     for root in roots:
         tables = [table for table in others if table.path.split("/")[0] == root]
         if not tables or root in _SHOWN_ELSEWHERE:

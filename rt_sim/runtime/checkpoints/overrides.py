@@ -22,7 +22,8 @@ HOME = str(SHIPPED.parent)
 """Where neohil is installed. Stored scenarios name shipped sources by their whole paths."""
 
 _NAME, _REST = r"[^.]+", r"(\..+)?"
-_OF_THE_MOUNT = "type|link|tether|payload|tank|rate|latency|position|attitude|direction"
+_OF_THE_MOUNT = "type|link|tether|payload|tank|collider|rate|latency|position|attitude|direction"
+_OF_A_SURFACE = "friction|restitution|.+_resistance|adhesion|stiffness|foundation.*|mesh"
 _OF_THE_FLIGHT = re.compile(
     rf"name|description|(log|checks|checkpoints|events){_REST}|sim\.(duration|planned_duration|seed)"
     rf"|(vehicles\.{_NAME}\.)?flight_software\.(?!rate$).+"
@@ -32,7 +33,10 @@ _OF_THE_PHYSICS = re.compile(
     r"|central_body\.(shape|density|mass|gm|gravity|gravity_shape|harmonics\.file|surface\..+)"
     r"|central_body\.(albedo.*|mottling.*|reflectance|hapke.*)"
     rf"|vehicles\.{_NAME}\.(forces{_REST}|devices\.{_NAME}\.(?!({_OF_THE_MOUNT})$).+)"
-    rf"|vehicles\.{_NAME}\.(links\.{_NAME}\.)?collider\.(friction|restitution|stiffness|mesh)"
+    r"|central_body\.regions.*|contact\.(least_speed|(foundation|between_vehicles)\..+)"
+    rf"|vehicles\.{_NAME}\.(links\.{_NAME}\.)?collider(s\.{_NAME})?\.({_OF_A_SURFACE})"
+    r"|ejecta\.(least_speed|albedo|width|spreading|range|step)"
+    rf"|endings\.{_NAME}\.(speed|rate|lasting|range)"
     rf"|vehicles\.{_NAME}\.links\.{_NAME}\.(stiffness|damping|rest|friction)"
     rf"|vehicles\.{_NAME}\.modes\.{_NAME}\.(frequency|damping_ratio)"
     rf"|tethers\.{_NAME}\.((axial|bending)_(stiffness|damping)|breaking_tension)"

@@ -16,6 +16,7 @@ from rt_sim.dynamics.bodies import (
     Motion,
 )
 from rt_sim.dynamics.tanks import fill
+from rt_sim.engine.model import Crowd
 from rt_sim.maths.linear import as_vec3, cross, outer, transpose
 from rt_sim.maths.rotations import from_rotation_vector, matrix
 from rt_sim.scenario.assembly.layout import Layout, Part, body_name, span_of
@@ -58,7 +59,7 @@ def _join(body: Body, state: BodyState, link: Link) -> None:
     body.mount_position, body.mount_attitude = as_vec3(link.position), Quat(*link.attitude)
     body.axis = as_vec3(link.axis)
     body.stiffness, body.damping, body.rest = link.stiffness, link.damping, link.rest
-    body.friction = link.friction
+    body.friction, body.friction_back = np.broadcast_to(link.friction, 2)
     if link.limits:
         body.limited, (body.low, body.high) = True, link.limits
     if link.joint == "ball":
@@ -78,33 +79,47 @@ def _mount_devices(scenario: Scenario, part: Part, body: Body) -> None:
             body.driven |= device.kind.gear is not None
 
 
-def build_groups(
-    scenario: Scenario, layout: Layout, forest: Forest, grounded: bool
-) -> Table[Group]:
-    groups = Table.blank(Group, len(layout.groups))
-    for index, group in enumerate(groups):
-        group.first, group.last = span_of(part.group == index for part in layout.parts)
-        group.first_tether, group.last_tether = span_of(
-            layout.group_of(scenario.tethers[name].host) == index for name in layout.tethers
-        )
-        group.first_collider, group.last_collider = span_of(
-            grounded and part.group == index for part in layout.colliders
-        )
-        forces, modes, tanks = (
-            span_of(layout.group_of(vehicle) == index for vehicle, _ in entries)
-            for entries in (layout.forces, layout.modes, layout.tanks)
-        )
-        group.first_force, group.last_force = forces
-        group.first_mode, group.last_mode = modes
-        group.first_tank, group.last_tank = tanks
-        bodies = forest.bodies.array[group.first : group.last]
-        group.limited = any(bodies[key].any() for key in ("limited", "friction", "driven"))
-        group.sprung = any(bodies[key].any() for key in ("stiffness", "damping", "driven"))
-        group.sprung |= group.last_mode > group.first_mode
-        group.driven = bool(bodies["driven"].any())
-        lines = layout.tethers[group.first_tether : group.last_tether]
-        group.anchored = any(scenario.tethers[name].anchor for name in lines)
-    return groups
+def build_groups(scenario: Scenario, layout: Layout, forest: Forest) -> Table[Group]:
+    places = range(len(layout.groups))
+    return Table.of(Group, (_group(scenario, layout, forest, places[i : i + 1]) for i in places))
+
+
+def build_crowd(scenario: Scenario, layout: Layout, forest: Forest) -> Crowd:
+    first, last = span_of(group == len(layout.groups) for group, _, _ in layout.meetings)
+    if first == last:
+        return Crowd()
+    members = range(layout.colliders[0].part.group, layout.colliders[-1].part.group + 1)
+    whole = _group(scenario, layout, forest, members)
+    whole.first_meeting, whole.last_meeting = 0, last
+    return Crowd(
+        whole=whole, first_group=members.start, last_group=members.stop, first_meeting=first
+    )
+
+
+def _group(scenario: Scenario, layout: Layout, forest: Forest, members: range) -> Group:
+    """Of one of the layout's groups, or of several in a row."""
+    group = Group()
+    group.first, group.last = span_of(part.group in members for part in layout.parts)
+    group.first_tether, group.last_tether = span_of(
+        layout.group_of(scenario.tethers[name].host) in members for name in layout.tethers
+    )
+    group.first_meeting, group.last_meeting = span_of(m[0] in members for m in layout.meetings)
+    forces, modes, tanks = (
+        span_of(layout.group_of(vehicle) in members for vehicle, _ in entries)
+        for entries in (layout.forces, layout.modes, layout.tanks)
+    )
+    group.first_force, group.last_force = forces
+    group.first_mode, group.last_mode = modes
+    group.first_tank, group.last_tank = tanks
+    bodies = forest.bodies.array[group.first : group.last]
+    stopping = ("limited", "friction", "friction_back", "driven")
+    group.limited = any(bodies[key].any() for key in stopping)
+    group.sprung = any(bodies[key].any() for key in ("stiffness", "damping", "driven"))
+    group.sprung |= group.last_mode > group.first_mode
+    group.driven = bool(bodies["driven"].any())
+    lines = layout.tethers[group.first_tether : group.last_tether]
+    group.anchored = any(scenario.tethers[name].anchor for name in lines)
+    return group
 
 
 def fit_gears(scenario: Scenario, layout: Layout, forest: Forest) -> None:

@@ -1,128 +1,194 @@
-"""Colliders: spheres, and the corners, faces and edges of boxes and convex meshes."""
+"""Colliders: spheres, and the corners, faces, edges and triangles of polyhedra."""
 
-import itertools
 import logging
-from typing import NamedTuple
+import math
+from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from rt_sim.core.tables import Table
 from rt_sim.core.vectors import Quat, Vec3
-from rt_sim.environment.world import World
-from rt_sim.maths.linear import as_vec3, unit
+from rt_sim.geometry import primitives
+from rt_sim.geometry.mesh import Mesh, Reals, area_vectors, side_ends, unit_vectors
+from rt_sim.geometry.queries import ray
+from rt_sim.geometry.shape import prepare_shape
+from rt_sim.maths.linear import as_vec3
 from rt_sim.maths.rotations import matrix
-from rt_sim.scenario.assembly.layout import Layout, Part
-from rt_sim.scenario.schema import bodies
+from rt_sim.scenario.assembly.layout import Layout, Piece
+from rt_sim.scenario.bodies import blaming
 from rt_sim.scenario.schema.scenario import Scenario
-from rt_sim.surface.colliders import Collider, Collisions, Edge, Face, Memory, Pair, Patch, Watch
-from rt_sim.surface.compliant import MOST_CONTACTS, stiffness_for
+from rt_sim.surface.colliders import Collider, Corner, Edge, Face, Triangle
 
-_MOST_PATCHES, _MOST_CORNERS = 8192, 5000
-
-
-class Polytope(NamedTuple):
-    corners: NDArray[np.float64]
-    faces: list[Face]
-    edges: list[Edge]
-
-
-def build_collisions(scenario: Scenario, layout: Layout, world: World) -> Collisions:
-    colliders: list[Collider] = []
-    corners: list[Vec3] = []
-    faces: list[Face] = []
-    edges: list[Edge] = []
-    for part in layout.colliders:
-        spec = part.spec.collider
-        assert spec is not None
-        collider = Collider(body=layout.body[part.name], center=spec.position)
-        collider.first_corner, collider.first_face = len(corners), len(faces)
-        collider.first_edge, collider.first_memory = len(edges), len(colliders) * MOST_CONTACTS
-        if spec.sphere:
-            collider.reach = collider.thickness = spec.sphere
-        else:
-            polytope = _polytope_of(scenario, part, spec)
-            corners += map(as_vec3, polytope.corners)
-            faces += polytope.faces
-            edges += polytope.edges
-            center = (polytope.corners.min(axis=0) + polytope.corners.max(axis=0)) / 2
-            collider.center = as_vec3((center + 2 * polytope.corners.mean(axis=0)) / 3)
-            collider.reach = np.linalg.norm(polytope.corners - collider.center, axis=1).max()
-            collider.thickness = min(f.offset - f.normal @ collider.center for f in polytope.faces)
-        collider.last_corner, collider.last_face = len(corners), len(faces)
-        collider.last_edge = len(edges)
-        collider.restitution = spec.restitution * world.body.restitution
-        collider.friction = spec.friction * world.body.friction
-        whole = sum(other.spec.mass for other in layout.parts if other.vehicle == part.vehicle)
-        collider.stiffness = spec.stiffness or stiffness_for(whole, collider.thickness)
-        arm = np.linalg.norm(np.subtract(collider.center, part.spec.center_of_mass))
-        arm += 0.0 if spec.sphere else collider.reach
-        turning = arm**2 / np.linalg.eigvalsh(part.spec.inertia)[0]
-        collider.least_mass = float(1 / (1 / part.spec.mass + turning))
-        colliders.append(collider)
-    patches = _MOST_PATCHES if colliders else 0
-    return Collisions(
-        colliders=Table.of(Collider, colliders),
-        corners=Table.of(Vec3, corners),
-        faces=Table.of(Face, faces),
-        edges=Table.of(Edge, edges),
-        watches=Table.blank(Watch, len(colliders)),
-        memories=Table.blank(Memory, len(colliders) * MOST_CONTACTS),
-        nearby=Table.blank(int, patches),
-        patches=Table.blank(Patch, patches),
-        pairs=Table.blank(Pair, patches + 16 * len(corners)),
-    )
+_MOST_CORNERS = 20_000
+_LEAST_FOLD = 1e-6
+_ATLAS_SPACING = 32.0
+"""In sizes of the largest collider; no search about one then reaches another."""
+_CELLS_A_REACH = 2.0
+_THIN_SHARE = 0.1
+"""Of a concave collider's area, that may be thinner than its thickness: lips and wedges."""
 
 
-def _polytope_of(scenario: Scenario, part: Part, spec: bodies.Collider) -> Polytope:
+def collider_tables(scenario: Scenario, layout: Layout) -> dict[str, Any]:
+    colliders = Table.blank(Collider, len(layout.colliders))
+    kinds = {"corners": Corner, "faces": Face, "edges": Edge, "triangles": Triangle}
+    rows: dict[str, list[Any]] = {name: [kind.rows(0)] for name, kind in kinds.items()}
+    ways, meshes = [np.zeros((0, 3))], {}
+    for index, (piece, collider) in enumerate(zip(layout.colliders, colliders, strict=True)):
+        collider.body = layout.body[piece.part.name]
+        collider.vehicle = layout.vehicles.index(piece.part.vehicle)
+        if piece.spec.sphere and scenario.contact.law != "foundation":
+            collider.center = collider.inner = as_vec3(piece.spec.position)
+            collider.reach = collider.thickness = piece.spec.sphere
+            continue
+        mesh, is_convex = meshes[index], _ = _mesh_of(scenario, piece)
+        faces = _faces_of(mesh) if is_convex else Face.rows(0)
+        _measure(collider, mesh, faces)
+        corners, edges, own_ways = _features_of(mesh, sum(map(len, ways)))
+        ways.append(own_ways)
+        cell = collider.reach / _CELLS_A_REACH if scenario.contact.law == "foundation" else math.inf
+        triangles = _triangles_of(mesh, np.array(collider.center), cell)
+        for name, own in zip(kinds, (corners, faces, edges, triangles), strict=True):
+            first = sum(map(len, rows[name]))
+            setattr(collider, f"first_{name[:-1]}", first)
+            setattr(collider, f"last_{name[:-1]}", first + len(own))
+            rows[name].append(own)
+
+    size = max((math.hypot(*c.center) + c.reach for c in colliders), default=0.0)
+    vertices, facets = [np.zeros((0, 3))], [np.zeros((0, 3), int)]
+    for place, (index, mesh) in enumerate(meshes.items()):
+        colliders[index].shift = Vec3(place * _ATLAS_SPACING * size, 0.0, 0.0)
+        facets.append(mesh.facets + sum(map(len, vertices)))
+        vertices.append(mesh.vertices + colliders[index].shift)
+    return {
+        "colliders": colliders,
+        "ways": Table(Vec3, np.vstack(ways)),
+        "atlas": prepare_shape(Mesh(np.vstack(vertices), np.vstack(facets))),
+        **{
+            name: Table(kind, np.concatenate(rows[name], dtype=kind.dtype))
+            for name, kind in kinds.items()
+        },
+    }
+
+
+def _mesh_of(scenario: Scenario, piece: Piece) -> tuple[Mesh, bool]:
+    """In its body's frame; and whether it is convex."""
+    spec, is_convex = piece.spec, True
     if spec.box:
-        points = np.array(list(itertools.product((-0.5, 0.5), repeat=3))) * spec.box
-        normals = np.vstack([np.eye(3), -np.eye(3)])
+        mesh = primitives.box(spec.box)
+    elif spec.sphere:
+        mesh = primitives.sphere(spec.sphere, spec.sides)
+    elif spec.cylinder:
+        mesh = primitives.cylinder(*spec.cylinder, spec.sides)
+    elif spec.profile:
+        mesh = primitives.revolved(spec.profile, spec.sides)
+        is_convex = _fills(mesh, primitives.hull(mesh.vertices))
     else:
-        points, normals = _hull_of(scenario, f"{part.key}.collider.mesh", spec)
-    rotation = np.array(matrix(Quat(*spec.attitude)))
-    points, normals = points @ rotation.T + spec.position, normals @ rotation.T
-    heights = points @ normals.T
-    offsets = heights.max(axis=0)
-    on_face = offsets - heights < 1e-7 * np.ptp(points, axis=0).max()
-    # Two faces that share two corners share an edge.
-    edges = []
-    shared = on_face.T.astype(np.float32) @ on_face.astype(np.float32)
-    for one, other in np.argwhere(np.triu(shared, 1) >= 2):
-        along = np.cross(normals[one], normals[other])
-        ends = points[on_face[:, one] & on_face[:, other]]
-        start, end = ends[np.argsort(ends @ along)[[0, -1]]]
-        left, right = np.cross(normals[one], along), np.cross(along, normals[other])
-        edges.append(
-            Edge(start=start, end=end, left=unit(as_vec3(left)), right=unit(as_vec3(right)))
+        mesh, is_convex = _read(scenario, piece)
+    if len(mesh.vertices) > _MOST_CORNERS:
+        key, cure = (
+            ("mesh", "simplify it, or set hull = true") if spec.mesh else ("sides", "give fewer")
         )
-    faces = [Face(normal=n, offset=d) for n, d in zip(normals, offsets, strict=True)]
-    return Polytope(points, faces, edges)
+        message = f"makes {len(mesh.vertices)} corners, and {_MOST_CORNERS} is the most; {cure}"
+        raise scenario.error(f"{piece.key}.{key}", message)
+    rotation = np.array(matrix(Quat(*spec.attitude)))
+    return Mesh(mesh.vertices @ rotation.T + spec.position, mesh.facets), is_convex
 
 
-def _hull_of(
-    scenario: Scenario, key: str, spec: bodies.Collider
-) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
-    """The corners and the distinct face normals of a mesh's convex hull."""
-    from scipy.spatial import ConvexHull, QhullError
+def _fills(mesh: Mesh, hull: Mesh) -> bool:
+    return mesh.solid.volume > (1 - 1e-6) * hull.solid.volume
 
+
+def _read(scenario: Scenario, piece: Piece) -> tuple[Mesh, bool]:
     from rt_sim.geometry.formats import read_mesh
 
+    spec = piece.spec
     assert spec.mesh is not None
     mesh = read_mesh(spec.mesh, spec.mesh_units or 1.0)
-    try:
-        hull = ConvexHull(mesh.vertices)
-    except QhullError:
-        raise scenario.error(key, f"{spec.mesh.name} is flat; a collider needs a volume") from None
-    if len(hull.vertices) > _MOST_CORNERS:
-        raise scenario.error(
-            key, f"has {len(hull.vertices)} corners; simplify it to at most {_MOST_CORNERS}"
-        )
-    a, b, c = mesh.vertices[mesh.facets].transpose(1, 0, 2)
-    if np.vdot(a, np.cross(b, c)) / 6 < 0.999 * hull.volume:
+    with blaming(scenario, f"{piece.key}.mesh"):
+        hull = primitives.hull(mesh.vertices)
+    if not (spec.hull or (mesh.twins >= 0).all()):
         logging.getLogger("neohil").warning(
-            f"{spec.mesh.name} is not convex, so it collides as its convex hull"
+            f"{spec.mesh.name} is not one closed surface, so it collides as its convex hull"
         )
-    normals = hull.equations[:, :3]
-    _, distinct = np.unique(normals.round(7) + 0.0, axis=0, return_index=True)
-    return mesh.vertices[hull.vertices], normals[distinct]
+        return hull, True
+    return (hull, True) if spec.hull or _fills(mesh, hull) else (mesh, False)
+
+
+def _normals(mesh: Mesh) -> Reals:
+    return unit_vectors(area_vectors(mesh.vertices[mesh.facets]))
+
+
+def _faces_of(mesh: Mesh) -> Any:
+    normals = _normals(mesh)
+    distinct = np.unique(normals.round(7) + 0.0, axis=0, return_index=True)[1]
+    distinct = distinct[normals[distinct].any(axis=1)]
+    faces = Face.rows(len(distinct))
+    faces["normal"] = normals[distinct]
+    faces["offset"] = (normals[distinct] * mesh.vertices[mesh.facets[distinct, 0]]).sum(axis=1)
+    return faces
+
+
+def _measure(collider: Collider, mesh: Mesh, faces: Any) -> None:
+    center = (mesh.vertices.min(axis=0) + mesh.vertices.max(axis=0)) / 2
+    if len(faces):
+        center = (center + 2 * mesh.solid.centroid) / 3
+        collider.inner = as_vec3(center)
+        collider.thickness = (faces["offset"] - faces["normal"] @ center).min()
+    else:
+        collider.inner, collider.thickness = _within_walls(mesh)
+    collider.center = as_vec3(center)
+    collider.reach = np.linalg.norm(mesh.vertices - center, axis=1).max()
+
+
+def _within_walls(mesh: Mesh) -> tuple[Vec3, float]:
+    """A point inside, and half of the walls' thickness."""
+    shape, corners = prepare_shape(mesh), mesh.vertices[mesh.facets]
+    areas, inward = np.linalg.norm(area_vectors(corners), axis=1), -_normals(mesh)
+    starts = corners.mean(axis=1) + inward * (1e-9 * mesh.extents.max())
+    depths = np.array(
+        [
+            ray(shape, as_vec3(p), as_vec3(way), math.inf)[0]
+            for p, way in zip(starts, inward, strict=True)
+        ]
+    )
+    order = np.argsort(depths)
+    typical = order[np.searchsorted(areas[order].cumsum(), _THIN_SHARE * areas.sum())]
+    return as_vec3(starts[typical] + inward[typical] * depths[typical] / 2), depths[typical] / 2
+
+
+def _features_of(mesh: Mesh, first_way: int) -> tuple[Any, Any, Reals]:
+    """Its convex edges' ends, those edges, and the directions of all edges from those ends."""
+    (starts, ends), normals = side_ends(mesh.facets), _normals(mesh).repeat(3, axis=0)
+    along = unit_vectors(mesh.vertices[ends] - mesh.vertices[starts])
+    left, right = np.cross(normals, along), np.cross(along, normals[mesh.twins])
+    is_convex = (right * normals).sum(axis=1) < -_LEAST_FOLD
+    once = is_convex & (starts < ends)
+    edges = Edge.rows(once.sum())
+    edges["start"], edges["end"] = mesh.vertices[starts[once]], mesh.vertices[ends[once]]
+    edges["left"], edges["right"] = left[once], right[once]
+
+    vertices, order = np.unique(starts[is_convex]), np.argsort(starts, kind="stable")
+    corners = Corner.rows(len(vertices))
+    corners["at"] = mesh.vertices[vertices]
+    corners["first_way"] = first_way + np.searchsorted(starts[order], vertices, "left")
+    corners["last_way"] = first_way + np.searchsorted(starts[order], vertices, "right")
+    return corners, edges, along[order]
+
+
+def _triangles_of(mesh: Mesh, center: Reals, cell: float) -> Any:
+    """Halved across their longest sides until each is no larger than a cell."""
+    corners, done = mesh.vertices[mesh.facets], []
+    while len(corners):
+        lengths = np.linalg.norm(np.roll(corners, -1, axis=1) - corners, axis=2)
+        is_long = lengths.max(axis=1) > cell
+        done.append(corners[~is_long])
+        turned = (lengths.argmax(axis=1)[is_long, None] + np.arange(3)) % 3
+        a, b, c = np.take_along_axis(corners[is_long], turned[..., None], 1).swapaxes(0, 1)
+        corners = np.stack([a, (a + b) / 2, c, (a + b) / 2, b, c], axis=1).reshape(-1, 3, 3)
+    corners = np.vstack(done)
+    triangles = Triangle.rows(len(corners))
+    triangles["a"], triangles["b"], triangles["c"] = corners.swapaxes(0, 1)
+    triangles["normal"] = unit_vectors(area_vectors(corners))
+    cells = np.floor((corners.mean(axis=1) - center) / cell)
+    triangles["cell"] = np.unique(cells, axis=0, return_inverse=True)[1].ravel()
+    return triangles

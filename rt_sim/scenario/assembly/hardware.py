@@ -148,6 +148,11 @@ def _mount(scenario: Scenario, layout: Layout, name: str, spec: DeviceSpec, pool
         command_words=words_of(kind.Command),
         output_words=words_of(kind.Output),
     )
+    if kind.feels:
+        mount.first_collider, mount.last_collider = span_of(
+            layout.body[piece.part.name] == mount.body and spec.collider in (None, piece.label)
+            for piece in layout.colliders
+        )
     if kind.face is not None:
         mount.has_face, (mount.width, mount.height) = True, kind.face(spec.parameters)
     mount.delay_slots = int(spec.latency * scenario.sim.rate / mount.period) + 3

@@ -1,11 +1,14 @@
 """The order of a scenario's bodies: group by group, and parents first."""
 
 import dataclasses
+import itertools
 from collections.abc import Iterable
 
 from rt_sim.scenario.schema.bodies import Body
+from rt_sim.scenario.schema.contact import Collider
 from rt_sim.scenario.schema.scenario import Scenario
 from rt_sim.scenario.schema.ties import hosts_first, hosts_of
+from rt_sim.scenario.schema.vehicles import OWN_BODY
 
 
 @dataclasses.dataclass(frozen=True)
@@ -24,6 +27,28 @@ class Part:
     @property
     def key(self) -> str:
         return f"vehicles.{self.vehicle}" + (f".links.{self.link}" if self.link else "")
+
+
+@dataclasses.dataclass(frozen=True)
+class Piece:
+    """One collider of a part."""
+
+    part: Part
+    label: str | None
+    spec: Collider
+
+    @property
+    def name(self) -> str:
+        """Within its vehicle."""
+        return ".".join(filter(None, (self.part.link, self.label))) or OWN_BODY
+
+    @property
+    def whole_name(self) -> str:
+        return f"{self.part.vehicle}.{self.name}"
+
+    @property
+    def key(self) -> str:
+        return f"{self.part.key}." + (f"colliders.{self.label}" if self.label else "collider")
 
 
 def body_name(vehicle: str, link: str | None) -> str:
@@ -48,7 +73,11 @@ class Layout:
         self.body = {part.name: index for index, part in enumerate(self.parts)}
         self.vehicles = list(scenario.vehicles)
         self.devices = list(scenario.devices)
-        self.colliders = [part for part in self.parts if part.spec.collider]
+        self.colliders = [
+            Piece(part, *entry) for part in self.parts for entry in part.spec.all_colliders.items()
+        ]
+        self.meetings = _meetings(scenario, self.colliders, len(self.groups))
+        """The group of each, its collider, and the other or None; those between groups are last."""
         self.tethers = sorted(
             scenario.tethers, key=lambda n: self.group_of(scenario.tethers[n].host)
         )
@@ -65,6 +94,26 @@ class Layout:
 
     def group_of(self, body: str) -> int:
         return self.parts[self.body[body]].group
+
+    def mass_of(self, vehicle: str) -> float:
+        return sum(part.spec.mass for part in self.parts if part.vehicle == vehicle)
+
+
+def _meetings(
+    scenario: Scenario, pieces: list[Piece], groups: int
+) -> list[tuple[int, int, int | None]]:
+    found: list[tuple[int, int, int | None]] = []
+    if scenario.has_ground:
+        found += [(piece.part.group, index, None) for index, piece in enumerate(pieces)]
+    for (i, one), (j, other) in itertools.combinations(enumerate(p.part for p in pieces), 2):
+        if one.vehicle != other.vehicle:
+            can_meet = scenario.contact.vehicles_collide
+        else:  # A joint's two sides overlap, as they are usually drawn.
+            is_joined = one is other or getattr(other.spec, "parent", None) == one.link
+            can_meet = scenario.vehicles[one.vehicle].self_contact and not is_joined
+        if can_meet:
+            found.append((one.group if one.group == other.group else groups, i, j))
+    return sorted(found, key=lambda meeting: meeting[0])
 
 
 def _coupled_vehicles(scenario: Scenario) -> list[list[str]]:

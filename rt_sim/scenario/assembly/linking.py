@@ -20,12 +20,15 @@ from rt_sim.dynamics import (
     latching,
     loads,
     reeling,
+    relaxation,
     step_limits,
     tanks,
     tether,
 )
 from rt_sim.engine import (
     actuation,
+    constraining,
+    endings,
     faults,
     field,
     frame,
@@ -39,6 +42,7 @@ from rt_sim.engine import (
     shade,
     sight,
     sites,
+    touches,
     truth,
 )
 from rt_sim.engine.model import Model
@@ -51,7 +55,19 @@ from rt_sim.scenario.assembly.hardware import in_pool
 from rt_sim.scenario.assembly.layout import Layout
 from rt_sim.scenario.schema.devices import DeviceSpec, ForceSpec
 from rt_sim.scenario.schema.scenario import Scenario
-from rt_sim.surface import collision, compliant, features
+from rt_sim.surface import (
+    collision,
+    compliant,
+    contacts,
+    ejecta,
+    features,
+    impact,
+    overlap,
+    polygons,
+    ridges,
+    rigid,
+)
+from rt_sim.surface.colliders import FOUNDATION, GROUND, RIGID
 
 Progress = Callable[[str], None]
 FAULT_JOBS: list[Callable[..., Any]] = [
@@ -62,7 +78,8 @@ FAULT_JOBS: list[Callable[..., Any]] = [
 
 def link_engine(model: Model, progress: Progress, with_faults: bool) -> None:
     groups, world = model.groups.array, model.world
-    colliding, tethered = groups["last_collider"].any(), len(model.tethers.lines) > 0
+    meetings, law = model.collisions.meetings.array, model.collisions.rules.law
+    colliding, tethered = len(meetings) > 0, len(model.tethers.lines) > 0
     stopped = colliding or groups["limited"].any()
     mounts, burning = model.hardware.mounts.array, model.vehicle_states.array["propellant"].any()
     holding, tied = mounts["payload"] >= 0, mounts["tether"] >= 0
@@ -118,13 +135,41 @@ def link_engine(model: Model, progress: Progress, with_faults: bool) -> None:
         "the limits of gravity": (
             len(world.harmonics.terms)
             or len(world.gravity_shape.facets)
-            or len(world.companion.shape.facets),
+            or len(world.companion.shape.facets)
+            or (world.body.gm and len(world.shape.facets) and not len(world.gravity.strips)),
             [other_bodies.watch_limits, queries.is_inside, queries.ray],
         ),
-        "constraints": (stopped or tethered, [motion.constrain]),
-        "stops": (stopped, [constraints.solve_stops]),
+        "constraints": (stopped or tethered, [constraining.constrain]),
+        "stops": (stopped, [constraints.solve_stops, constraints.find_mobility, relaxation.relax]),
         "joint limits": (groups["limited"].any(), [joint_stops.add_joint_stops]),
-        "contact": (colliding, [queries.facets_near, *_jobs_in(features, collision, compliant)]),
+        "contact": (
+            colliding,
+            [
+                *(queries.facets_near, collision.find_pairs, collision.pair_meeting),
+                *_jobs_in(triangles, features, ridges, contacts, touches),
+            ],
+        ),
+        "soft contact": (colliding and law != RIGID, _jobs_in(compliant)),
+        "the foundation": (colliding and law == FOUNDATION, _jobs_in(polygons)),
+        "rigid contact": (
+            colliding and law == RIGID,
+            [
+                *(constraining.meet_rigidly, constraints.load_rows, joint_stops.add_limits_reached),
+                *(integrator.apply_impulses, integrator.displace, *_jobs_in(rigid, impact)),
+            ],
+        ),
+        "contact between vehicles": (
+            (meetings["other"] != GROUND).any(),
+            [
+                queries.nearest,
+                queries.ray,
+                collision.may_meet,
+                motion.must_crowd,
+                *_jobs_in(overlap),
+            ],
+        ),
+        "ejecta": (len(model.ejecta.throws), [ejecta.throw, field_at, *SUNLIGHT_JOBS]),
+        "endings": (len(model.endings), _jobs_in(endings)),
         "tethers": (
             tethered,
             [

@@ -14,10 +14,12 @@ from rt_sim.geometry.queries import nearest, ray
 from rt_sim.maths.linear import as_vec3, cross, norm, transpose, unit
 from rt_sim.maths.rotations import compose, from_rotation_vector, matrix, shortest_turn
 from rt_sim.scenario.assembly.layout import Layout
+from rt_sim.scenario.schema.base import Place
 from rt_sim.scenario.schema.bodies import Link
 from rt_sim.scenario.schema.scenario import Scenario
-from rt_sim.scenario.schema.vehicles import Anchor, Vehicle
-from rt_sim.surface.collision import pair_collider
+from rt_sim.scenario.schema.vehicles import Vehicle
+from rt_sim.surface.collision import pair_meeting
+from rt_sim.surface.overlap import overlap
 
 
 def place_vehicles(scenario: Scenario, layout: Layout, model: Model) -> None:
@@ -77,7 +79,7 @@ def _from_turning_frame(at: Coordinates, attitude: Quat, spin_W: Vec3) -> None:
 
 
 def ground_at(
-    scenario: Scenario, world: World, place: Vehicle | Anchor, key: str
+    scenario: Scenario, world: World, place: Vehicle | Place, key: str
 ) -> tuple[Vec3, Vec3, Vec3]:
     """In A: the outermost ground at a latitude and longitude, the radial, and the normal."""
     latitude, longitude = place.latitude, place.longitude
@@ -103,7 +105,10 @@ def _lower_onto_ground(scenario: Scenario, layout: Layout, model: Model, name: s
     tilt = from_rotation_vector(Vec3(math.pi / 2 - (vehicle.latitude or 0.0), 0.0, 0.0))
     level = compose(shortest_turn(up, normal), compose(meridian, tilt))
     at = model.forest.states[layout.body[name]].at
-    colliders = [i for i, part in enumerate(layout.colliders) if part.vehicle == name]
+    colliders = [i for i, piece in enumerate(layout.colliders) if piece.part.vehicle == name]
+    meetings = [
+        k for k, (_, i, other) in enumerate(layout.meetings) if i in colliders and other is None
+    ]
 
     def put(height: float) -> None:
         at.position, at.attitude = ground + normal * height, compose(level, Quat(*vehicle.attitude))
@@ -120,7 +125,7 @@ def _lower_onto_ground(scenario: Scenario, layout: Layout, model: Model, name: s
 
     def clear_at(height: float) -> bool:
         put(height)
-        return not any(_overlap(model, index) > 0 for index in colliders)
+        return not any(_overlap(model, index) > 0 for index in meetings)
 
     # Come down in steps too short to pass through anything, then close in on the first touch.
     high = 3 * size
@@ -140,19 +145,23 @@ def _center_of(model: Model, index: int) -> Vec3:
 
 
 def _overlap(model: Model, index: int) -> float:
-    """How deep a collider is in the ground at t = 0."""
+    """How deep a meeting's collider is in the ground at t = 0."""
     collisions, R_AW = model.collisions, transpose(body_rotation(model.world, 0.0))
     collisions.tally.pairs = 0
-    motion = model.forest.motions[collisions.colliders[index].body]
-    pair_collider(model.world, motion, collisions, index, R_AW, 0.0)
+    pair_meeting(model.world, model.forest, collisions, index, R_AW, 0.0)
     pairs = collisions.pairs.array[: collisions.tally.pairs]
     return float(np.max(-pairs["gap"], initial=0.0, where=pairs["share"] > 0))
 
 
 def _refuse_overlaps(scenario: Scenario, layout: Layout, model: Model) -> None:
     shape, R_AW = model.world.shape, transpose(body_rotation(model.world, 0.0))
-    for index, part in enumerate(layout.colliders if len(shape.facets) else []):
-        collider, center = model.collisions.colliders[index], R_AW @ _center_of(model, index)
+    for index, (_, own, other) in enumerate(layout.meetings):
+        if other is not None:
+            _refuse_overlap_of_two(scenario, layout, model, index)
+            continue
+        part, collider = layout.colliders[own].part, model.collisions.colliders[own]
+        motion = model.forest.motions[collider.body]
+        center = R_AW @ (motion.position + motion.rotation @ collider.inner)
         ground, _ = nearest(shape, center)
         # From inside a closed shape, the first facet in any direction is seen from behind.
         outward = unit(center) if norm(center) > 0 else Z_AXIS
@@ -160,7 +169,7 @@ def _refuse_overlaps(scenario: Scenario, layout: Layout, model: Model) -> None:
         inside = model.world.body.gm > 0 and facet >= 0 and shape.facets[facet].normal @ outward > 0
         near = norm(ground - center)
         if inside or (
-            near < collider.reach
+            near < collider.reach + norm(collider.inner - collider.center)
             and max(_overlap(model, index), collider.thickness - near) > 1e-4 * collider.thickness
         ):
             key = "height" if scenario.vehicles[part.vehicle].height is not None else "position"
@@ -169,3 +178,20 @@ def _refuse_overlaps(scenario: Scenario, layout: Layout, model: Model) -> None:
                 f"{part.name} would start in the ground; raise it, or give latitude, longitude "
                 "and on_surface = true",
             )
+
+
+def _refuse_overlap_of_two(scenario: Scenario, layout: Layout, model: Model, index: int) -> None:
+    """A stowed payload may lie in its host, and links in one another."""
+    _, *both = layout.meetings[index]
+    one, other = (layout.colliders[i or 0] for i in both)
+    carriers = set()
+    for name in (one.part.vehicle, other.part.vehicle):
+        while host := scenario.vehicles[name].stowed_on:
+            name = host
+        carriers.add(name)
+    if len(carriers) == 2 and overlap(model.forest, model.collisions, index):
+        raise scenario.error(
+            f"vehicles.{other.part.vehicle}.position",
+            f"{other.whole_name} would start inside {one.whole_name}; move them apart, or set "
+            "contact.vehicles_collide = false",
+        )

@@ -7,6 +7,7 @@ from typing import get_args
 
 from rt_sim.core.records import Record
 from rt_sim.core.tables import Table
+from rt_sim.engine.ejecta_rows import CountRow, ParticleRow
 from rt_sim.engine.hardware import Hardware
 from rt_sim.engine.model import Sightline
 from rt_sim.engine.rows import (
@@ -21,6 +22,7 @@ from rt_sim.engine.rows import (
     SkyRow,
     TankRow,
     TetherRow,
+    TouchRow,
     TruthRow,
 )
 from rt_sim.scenario.assembly.hardware import words_of
@@ -29,7 +31,8 @@ from rt_sim.scenario.bodies import sky_names
 from rt_sim.scenario.schema.scenario import Scenario
 
 MAX_UNREAD_FRAMES = 1000
-_A_ROW_A_FRAME, _SEVERAL_A_FRAME = 1024, 4096
+_A_ROW_A_FRAME, _SEVERAL_A_FRAME, _MANY_A_FRAME = 1024, 4096, 16384
+_MOST_PARTICLE_ROWS = 8_000_000
 _MOST_PAIRED = 10
 """With more vehicles than this, the sight between each two is not logged."""
 
@@ -42,6 +45,7 @@ class RingPlan:
     table: str
     record: type[Record]
     units: dict[str, str]
+    choices: dict[str, tuple[str, ...]] = dataclasses.field(default_factory=dict)
 
 
 def sightlines_of(scenario: Scenario) -> dict[str, Sightline]:
@@ -65,6 +69,15 @@ def sightlines_of(scenario: Scenario) -> dict[str, Sightline]:
     return lines
 
 
+def _room_for_particles(scenario: Scenario) -> int:
+    ejecta = scenario.ejecta
+    assert ejecta
+    sweeps = MAX_UNREAD_FRAMES // ejecta.frames_a_row(scenario.sim.rate) + 2
+    if (rows := sweeps * ejecta.particles * ejecta.touches) > _MOST_PARTICLE_ROWS:
+        raise scenario.error("ejecta.log_period", "is too short for so many particles; raise it")
+    return rows
+
+
 def build_rows(
     scenario: Scenario, layout: Layout, hardware: Hardware, sightlines: dict[str, Sightline]
 ) -> tuple[Rows, dict[str, RingPlan]]:
@@ -86,6 +99,16 @@ def build_rows(
             unit = "m" if link.joint == "prismatic" else "rad"
             path = f"links/{name}/{key}"
             add(path, "links", LinkRow, _A_ROW_A_FRAME, joint=unit, joint_rate=f"{unit}/s")
+    others = ("ground", *(piece.whole_name for piece in layout.colliders))
+    for name, vehicle in scenario.vehicles.items():
+        if vehicle.has_collider and layout.meetings:
+            add(f"touches/{name}", "touches", TouchRow, _MANY_A_FRAME)
+            parts = tuple(p.name for p in layout.colliders if p.part.vehicle == name)
+            plans[f"touches/{name}"].choices.update(part=parts, other=others)
+    if ejecta := scenario.ejecta:
+        add("ejecta/counts", "counts_of_ejecta", CountRow, _A_ROW_A_FRAME)
+        add("ejecta/fates", "particles", ParticleRow, ejecta.particles * ejecta.touches)
+        add("ejecta/particles", "particles", ParticleRow, _room_for_particles(scenario))
     for name in layout.tethers:
         add(f"tethers/{name}", "tethers", TetherRow, _A_ROW_A_FRAME)
     for name in sky_names(scenario):

@@ -34,7 +34,14 @@ def alone(scenario: Scenario, name: str) -> Scenario:
         "battery": None,
     }
     vehicles = {key: scenario.vehicles[key].model_copy(update=inert) for key in kept}
-    others: dict[str, object] = {"tethers": {}, "events": {}, "bodies": {}, "sun": None}
+    others: dict[str, object] = {
+        "tethers": {},
+        "events": {},
+        "endings": {},
+        "bodies": {},
+        "sun": None,
+        "ejecta": None,
+    }
     return scenario.model_copy(update={"vehicles": vehicles, **others})
 
 
@@ -50,10 +57,11 @@ def settle(scenario: Scenario, name: str, model: Model) -> None:
         return
     model.settings.period_numerator = math.ceil(1e9 * math.sqrt(size / gravity) / _FRAMES_A_FALL)
     model.settings.period_denominator, model.settings.max_substeps = 1, 10**6
-    restitutions = model.collisions.colliders.array["restitution"]
-    asked = restitutions.copy()
+    restitutions = model.collisions.meetings.array["grip"]["restitution"]
+    asked, ground = restitutions.copy(), model.collisions.rules.ground.restitution
+    calm = asked.clip(max=_QUIET_RESTITUTION / max(ground, _QUIET_RESTITUTION))
     # A lively collider is first calmed, and then given time to take up its own law.
-    for trial, falls in ((asked.clip(max=_QUIET_RESTITUTION), _MOST_FALLS), (asked, 2)):
+    for trial, falls in ((calm, _MOST_FALLS), (asked, 2)):
         restitutions[:], state.resting = trial, False
         for _ in range(falls):
             try:

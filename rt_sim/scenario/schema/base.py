@@ -18,7 +18,7 @@ import re
 import typing
 from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
-from typing import Annotated, Any, ClassVar, TypeVar
+from typing import Annotated, Any, ClassVar, Self, TypeVar
 
 import pydantic
 from pydantic import AfterValidator, BeforeValidator, Strict
@@ -32,6 +32,7 @@ from rt_sim.scenario.units import (
     shape_of,
     shown,
     to_si,
+    unit_size,
     vector_to_si,
 )
 
@@ -247,6 +248,10 @@ def existing_file(value: Any) -> Path:
     raise ValueError(f"there is no file {path}" + (f"; {hint}" if hint else ""))
 
 
+def _read_length_unit(value: Any) -> float:
+    return unit_size(value, "m") if isinstance(value, str) else to_si(value, "m")
+
+
 def _within_degrees(most: int) -> AfterValidator:
     def check(angle: float) -> float:
         if abs(math.degrees(angle)) > most + 1e-9:
@@ -277,8 +282,26 @@ Flag = Annotated[bool, Strict()]
 Name = Annotated[str, AfterValidator(check_name)]
 File = Annotated[Path, BeforeValidator(existing_file)]
 """A file that exists, found from the folder of the file that names it."""
+LengthUnit = Annotated[float, BeforeValidator(_read_length_unit), Positive]
+"""Metres in one unit of a mesh file, written as "km" or as 1000."""
 Settings = Annotated[dict[str, Any], AfterValidator(settings_to_si)]
 """A free-form table, with its quantities turned to SI."""
 
 ORIGIN: Triple = (0.0, 0.0, 0.0)
 UNTURNED: Quadruple = (1.0, 0.0, 0.0, 0.0)
+
+
+class Place(Section):
+    """On the central body."""
+
+    alternatives = (("position", "latitude longitude"),)
+
+    position: Position | None = None
+    latitude: Latitude | None = None
+    longitude: Longitude | None = None
+
+    @pydantic.model_validator(mode="after")
+    def _require_a_place(self) -> Self:
+        if self.position is None and (self.latitude is None or self.longitude is None):
+            raise ValueError("give a latitude and a longitude, or a body-fixed position")
+        return self

@@ -14,20 +14,15 @@ from rt_sim.scenario.schema.base import (
     UNTURNED,
     Attitude,
     Direction,
-    File,
-    Length,
     Mass,
+    Name,
     NonNegative,
-    Number,
     Position,
-    Positive,
     Section,
-    Share,
     Triple,
-    Unit,
     check_limits,
 )
-from rt_sim.scenario.schema.world import LengthUnit
+from rt_sim.scenario.schema.contact import Collider
 from rt_sim.scenario.units import Refusal, array_to_si, shape_of, shown, to_si, vector_to_si
 
 # A flat plate lies on the edge of the triangle inequality, and rounding may put it just outside.
@@ -57,34 +52,6 @@ def _read_inertia(value: Any) -> Any:
 Inertia = Annotated[tuple[Triple, Triple, Triple], BeforeValidator(_read_inertia)]
 
 
-class Collider(Section):
-    alternatives = (("box", "sphere", "mesh mesh_units"),)
-
-    box: Annotated[Position, Positive] | None = None
-    sphere: Annotated[Length, Positive] | None = None
-    mesh: File | None = None
-    mesh_units: LengthUnit | None = None
-    position: Position = ORIGIN
-    attitude: Attitude = UNTURNED
-    albedo: Annotated[Share, Positive] = 0.5
-    restitution: Share = 1.0
-    friction: Annotated[Number, NonNegative] = 1.0
-    stiffness: Annotated[float, Unit("N/m^1.5"), Positive] | None = None
-
-    @pydantic.model_validator(mode="before")
-    @classmethod
-    def _mesh_in_metres(cls, table: Any) -> Any:
-        return (
-            {"mesh_units": 1.0, **table} if isinstance(table, dict) and "mesh" in table else table
-        )
-
-    @pydantic.model_validator(mode="after")
-    def _require_a_shape(self) -> Self:
-        if not (self.box or self.sphere or self.mesh):
-            raise ValueError("give one of box = [X, Y, Z], sphere = RADIUS and mesh = FILE")
-        return self
-
-
 class Body(Section):
     """One rigid body: a vehicle's own, or a link."""
 
@@ -92,6 +59,13 @@ class Body(Section):
     inertia: Inertia
     center_of_mass: Position = ORIGIN
     collider: Collider | None = None
+    colliders: dict[Name, Collider] = pydantic.Field(default_factory=dict)
+
+    @property
+    def all_colliders(self) -> dict[str | None, Collider]:
+        """Its one `collider` has no name."""
+        named: list[tuple[str | None, Collider]] = [*self.colliders.items()]
+        return dict([(None, self.collider), *named] if self.collider else named)
 
 
 _TURNING = {
@@ -128,7 +102,7 @@ class Link(Body):
     stiffness: Annotated[float, NonNegative] = 0.0
     damping: Annotated[float, NonNegative] = 0.0
     rest: float = 0.0
-    friction: Annotated[float, NonNegative] = 0.0
+    friction: Annotated[float | tuple[float, float], NonNegative] = 0.0
     limits: tuple[float, float] | None = None
     initial: float | Triple = pydantic.Field(0.0, validate_default=True)
     initial_rate: float | Triple = pydantic.Field(0.0, validate_default=True)
@@ -148,6 +122,8 @@ class Link(Body):
             return _read_cone(value) if joint == "ball" else _read_limits(value, unit)
         if joint == "ball" and key.startswith("initial"):
             return ORIGIN if isinstance(value, float) and not value else vector_to_si(value, unit)
+        if key == "friction" and shape_of(array_to_si(value, unit)) != ():
+            return vector_to_si(value, unit, 2)
         return to_si(value, unit)
 
     @pydantic.model_validator(mode="after")

@@ -79,6 +79,7 @@ class DeviceSpec(_Plugged):
     tether: str | None = None
     payload: str | None = None
     tank: str | None = None
+    collider: str | None = None
     power: Power = 0.0
 
     @classmethod
@@ -125,6 +126,8 @@ class DeviceSpec(_Plugged):
                 raise Refusal(f"is required: the name of {what}", key)
             if getattr(self, key) is not None and not is_needed:
                 raise Refusal(f'a device of type "{self.type}" has no {key}', key)
+        if self.collider is not None and not kind.feels:
+            raise Refusal(f'a device of type "{self.type}" has no collider', "collider")
         if kind.joints and self.link is None:
             raise Refusal("is required: the name of the link on whose joint it works", "link")
         if self.tank is not None and not kind.burns_propellant(self.parameters):

@@ -13,8 +13,10 @@ from rt_sim.core.errors import InputError
 from rt_sim.scenario import plugins
 from rt_sim.scenario.schema.base import Name, look_up, under
 from rt_sim.scenario.schema.checks import Check
+from rt_sim.scenario.schema.contact import Contact, Ending
 from rt_sim.scenario.schema.devices import DeviceSpec
 from rt_sim.scenario.schema.document import Document
+from rt_sim.scenario.schema.ejecta import Ejecta
 from rt_sim.scenario.schema.events import Event
 from rt_sim.scenario.schema.flight_software import FlightSoftware
 from rt_sim.scenario.schema.sky import check_sky, start_from_oem
@@ -38,9 +40,12 @@ class Scenario(Document):
     bodies: dict[Name, Celestial] = pydantic.Field(default_factory=dict)
     sun: Sun | None = None
     sky: Sky = Sky()
+    contact: Contact = Contact()
+    ejecta: Ejecta | None = None
     vehicles: dict[Name, Vehicle] = pydantic.Field(default_factory=dict)
     tethers: dict[Name, Tether] = pydantic.Field(default_factory=dict)
     events: dict[Name, Event] = pydantic.Field(default_factory=dict)
+    endings: dict[Name, Ending] = pydantic.Field(default_factory=dict)
     flight_software: FlightSoftware | None = None
     checks: dict[Name, Check] = pydantic.Field(default_factory=dict)
 
@@ -53,6 +58,10 @@ class Scenario(Document):
     def celestials(self) -> dict[str, Celestial]:
         """The central body, and the others."""
         return ({CENTRAL: self.central_body} if self.central_body else {}) | self.bodies
+
+    @property
+    def has_ground(self) -> bool:
+        return self.central_body is not None and self.central_body.shape != "point"
 
     @property
     def devices(self) -> dict[str, DeviceSpec]:
@@ -155,11 +164,29 @@ class Scenario(Document):
                     with under("devices", key):
                         self._try_preparing(device, vehicle)
         self._check_maps()
+        can_touch = self.has_ground and any(v.has_collider for v in self.vehicles.values())
+        if self.ejecta and not can_touch:
+            raise Refusal("needs a body with a shape, and a vehicle with a collider", "ejecta")
+        for name, ending in self.endings.items():
+            with under("endings", name):
+                self._check_ending(ending)
         for name, event in self.events.items():
             if event.ground is not None:
                 with under("events", name, "computer"):
                     self.addressee_of(event)
         return self
+
+    def _check_ending(self, ending: Ending) -> None:
+        with under("vehicle"):
+            vehicle, body = look_up(ending.vehicle, self.vehicles, "vehicle"), self.central_body
+        if ending.when == "settled" and not (vehicle.has_collider and self.has_ground):
+            raise Refusal("needs a collider on the vehicle, and a body with a shape", "when")
+        if (
+            ending.when == "escaped"
+            and ending.range is None
+            and (not body or body.gravity == "none")
+        ):
+            raise Refusal('is required where no central body pulls, as "2 km"', "range")
 
     def _check_maps(self) -> None:
         body = self.central_body
@@ -182,7 +209,7 @@ class Scenario(Document):
                 other = look_up(vehicle.relative_to, self.bodies, "body under [bodies]")
                 if vehicle.frame == "body_fixed" and not other.has_spin:
                     raise ValueError(f"{vehicle.relative_to} needs a spin_period, to have a frame")
-        if vehicle.on_surface and not any(b.collider for b in [vehicle, *vehicle.links.values()]):
+        if vehicle.on_surface and not vehicle.has_collider:
             raise Refusal('is required to rest on the surface, as { sphere = "10 cm" }', "collider")
         placed = vehicle.model_fields_set & {"position", "latitude", "stowed_on"}
         if body is not None and not placed:

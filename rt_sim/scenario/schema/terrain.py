@@ -1,6 +1,6 @@
 """`[central_body.patches.NAME]`, and `[flight_software.map]`."""
 
-from typing import Annotated, Self
+from typing import Annotated, Literal, Self
 
 import pydantic
 
@@ -23,6 +23,12 @@ from rt_sim.scenario.units import Refusal
 _Density = Annotated[float, Unit("1/m^2"), within(0, 1, "1/m^2")]
 
 
+class Crater(Section):
+    form: Literal["bowl", "barringer", "central_peak", "soft_shallow", "soft_deep"] = "bowl"
+    diameter: Annotated[Length, Positive]
+    depth: Annotated[Length, Positive] | None = None
+
+
 class Patch(Section):
     latitude: Latitude
     longitude: Longitude
@@ -35,6 +41,7 @@ class Patch(Section):
     craters: _Density = 0.0
     boulders: _Density = 0.0
     clearing: Annotated[Length, NonNegative] = 0.0
+    crater: Crater | None = None
 
     @pydantic.model_validator(mode="after")
     def _check_sizes(self) -> Self:
@@ -42,6 +49,11 @@ class Patch(Section):
             raise Refusal("cannot be finer than resolution, the centre's", "rim_resolution")
         if 2 * (self.rim_resolution or self.resolution) > self.radius:
             raise Refusal("must be at least twice the resolution, at its rim too", "radius")
+        if self.crater and self.crater.diameter > 0.8 * self.radius:
+            least = self.crater.diameter / 0.8
+            raise Refusal(f"must be at least {least:g} m, to hold the crater's apron", "radius")
+        if self.crater and self.crater.diameter < 8 * self.resolution:
+            raise Refusal("must be at most an eighth of the crater's diameter", "resolution")
         return self
 
 

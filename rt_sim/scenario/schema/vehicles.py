@@ -21,6 +21,7 @@ from rt_sim.scenario.schema.base import (
     Longitude,
     Name,
     NonNegative,
+    Place,
     Position,
     Positive,
     Section,
@@ -37,6 +38,8 @@ from rt_sim.scenario.schema.flight_software import FlightSoftware
 from rt_sim.scenario.schema.parts import Battery, Mode, Tank
 from rt_sim.scenario.units import Refusal
 
+OWN_BODY = "body"
+"""As a part that touches, the name of a vehicle's own `collider`."""
 _OVER_THE_GROUND = "latitude longitude height on_surface"
 
 
@@ -67,6 +70,7 @@ class Vehicle(Body):
     height: Annotated[Length, NonNegative] | None = None
     on_surface: Flag = False
     stowed_on: str | None = None
+    self_contact: Flag = False
     oem: File | None = None
     """The scenario puts a position and a velocity in its place."""
     links: dict[Name, Link] = pydantic.Field(default_factory=dict)
@@ -114,10 +118,26 @@ class Vehicle(Body):
                 if part.link is not None:
                     with under(group, name, "link"):
                         look_up(part.link, self.links, "link")
+        for name in self.colliders.keys() & {*self.links, *([OWN_BODY] if self.collider else [])}:
+            raise Refusal("names another part of the vehicle too; rename it", f"colliders.{name}")
+        for name, device in self.devices.items():
+            self._check_feeling(name, device)
         check_joint_devices(self)
         check_supplies(self)
         check_inertias(self)
         return self
+
+    def _check_feeling(self, name: str, device: DeviceSpec) -> None:
+        body = self.body(device.link)
+        with under("devices", name, "collider"):
+            if device.collider is not None:
+                look_up(device.collider, body.colliders, "collider on its body")
+            elif device.kind.feels and not body.all_colliders:
+                raise ValueError("its body has none to feel with; give that a collider")
+
+    @property
+    def has_collider(self) -> bool:
+        return any(body.all_colliders for body in (self, *self.links.values()))
 
     def body(self, link: str | None) -> Body:
         return self if link is None else self.links[link]
@@ -133,26 +153,12 @@ class Vehicle(Body):
         return self.propellant or sum(tank.propellant for tank in self.common_tanks.values())
 
 
-class Anchor(Section):
-    alternatives = (("position", "latitude longitude"),)
-
-    position: Position | None = None
-    latitude: Latitude | None = None
-    longitude: Longitude | None = None
-
-    @pydantic.model_validator(mode="after")
-    def _require_a_place(self) -> Self:
-        if self.position is None and (self.latitude is None or self.longitude is None):
-            raise ValueError("give a latitude and a longitude, or a body-fixed position")
-        return self
-
-
 class Tether(Section):
     alternatives = (("payload payload_point", "anchor"),)
 
     host: str
     payload: str | None = None
-    anchor: Anchor | None = None
+    anchor: Place | None = None
     host_point: Position = ORIGIN
     payload_point: Position = ORIGIN
     length: Annotated[Length, Positive]

@@ -17,6 +17,7 @@ from rt_sim.scenario.schema.base import (
     Flag,
     Integer,
     Length,
+    LengthUnit,
     Mass,
     Name,
     NonNegative,
@@ -32,11 +33,12 @@ from rt_sim.scenario.schema.base import (
     read_direction,
     within,
 )
+from rt_sim.scenario.schema.contact import Region, Surface
 from rt_sim.scenario.schema.flight_software import Files
 from rt_sim.scenario.schema.terrain import Patch
 from rt_sim.scenario.schema.time import Epoch
 from rt_sim.scenario.text import did_you_mean
-from rt_sim.scenario.units import Refusal, to_si, unit_size
+from rt_sim.scenario.units import Refusal, to_si
 
 ITOKAWA_MASS = 3.58e10
 """In kg, from Hayabusa (Science 312, 2006). The made shape has it unless told otherwise."""
@@ -61,10 +63,6 @@ def _read_shape(value: Any) -> Path | str:
             )
             raise ValueError(f"{error}; {hint}") from None
         raise
-
-
-def _read_length_unit(value: Any) -> float:
-    return unit_size(value, "m") if isinstance(value, str) else to_si(value, "m")
 
 
 def _read_spice_name(value: Any) -> Any:
@@ -96,15 +94,6 @@ def _read_pole(value: Any) -> tuple[float, ...]:
     return read_direction(
         [math.cos(up) * math.cos(around), math.cos(up) * math.sin(around), math.sin(up)]
     )
-
-
-LengthUnit = Annotated[float, BeforeValidator(_read_length_unit), Positive]
-"""Metres in one unit of a mesh file, written as "km" or as 1000."""
-
-
-class Surface(Section):
-    restitution: Share = 0.5
-    friction: Annotated[Number, NonNegative] = 0.5
 
 
 class Orbit(Section):
@@ -161,6 +150,7 @@ class Celestial(Section):
     ] = "point"
     shape_units: LengthUnit | None = None
     seed: Seed = 0
+    facets: Annotated[Integer, within(500, 1_000_000)] | None = None
     extents: Annotated[Position, Positive] | None = None
     radius: Annotated[Length, Positive] | None = None
     density: Annotated[float, Unit("kg/m^3"), Positive] | None = None
@@ -177,7 +167,7 @@ class Celestial(Section):
     planet: Planet | None = None
     orbit: Orbit | None = None
     recentre: Flag = False
-    gravity: Literal["auto", "exact", "tree", "none"] = "auto"
+    gravity: Literal["auto", "exact", "tree", "point", "none"] = "auto"
     albedo: Annotated[Share, Positive] = 0.25
     albedo_map: File | None = None
     albedo_map_west: Angle = -math.pi
@@ -265,9 +255,17 @@ class CentralBody(Celestial):
         Path | Literal["rubble_pile", "ellipsoid", "point"], PlainValidator(_read_shape)
     ] = "rubble_pile"
     gravity_shape: File | None = None
+    subdivisions: Annotated[Integer, within(0, 8)] = 0
+    roughness: Annotated[Number, within(0, 0.3)] = 0.0
     harmonics: Harmonics | None = None
     mascons: dict[Name, Mascon] = pydantic.Field(default_factory=dict)
     patches: dict[Name, Patch] = pydantic.Field(default_factory=dict)
+    regions: dict[Name, Region] = pydantic.Field(default_factory=dict)
+
+    @property
+    def is_refined(self) -> bool:
+        """Its ground is then finer than the shape that pulls."""
+        return bool(self.subdivisions or self.patches)
 
     @property
     def has_mass(self) -> bool:
@@ -278,8 +276,13 @@ class CentralBody(Celestial):
         given = [key for key in ("gravity_shape", "harmonics", "mascons") if getattr(self, key)]
         if given and self.gravity == "none":
             raise Refusal('would do nothing, with gravity = "none"', given[0])
-        if self.patches and self.shape == "point":
-            raise Refusal("need a shape to be set into", "patches")
+        if self.gravity == "point" and (self.gravity_shape or self.harmonics):
+            raise Refusal('would do nothing, with gravity = "point"', given[0])
+        if self.roughness and not self.subdivisions:
+            raise Refusal("is that of the subdivisions, and there are none", "roughness")
+        for key in ("patches", "regions", "subdivisions"):
+            if getattr(self, key) and self.shape == "point":
+                raise Refusal("need a shape to be set into", key)
         if any(patch.shape for patch in self.patches.values()) and self.shape_units is None:
             raise Refusal('is required for a patch\'s shape: give "km" or "m"', "shape_units")
         if self.gravity_shape and not isinstance(self.shape, Path):

@@ -17,6 +17,7 @@ from rt_sim.scenario.sky import turning
 from rt_sim.scenario.sky.ephemeris import Ephemeris
 from rt_sim.scenario.sky.planets import SUN_GM
 from rt_sim.scenario.sky.sampling import Sampler
+from rt_sim.surface.ejecta import LONGEST_STEP
 
 if TYPE_CHECKING:
     from rt_sim.scenario.schema.scenario import Scenario
@@ -26,6 +27,7 @@ if TYPE_CHECKING:
 def build_sky(scenario: Scenario, solids: Mapping[str, Solid], kernels: Kernels | None) -> Sky:
     # A run that is cut shorter has the same samples, and so the same bits.
     span = max(scenario.stated_duration, scenario.sim.duration) + 1 / scenario.sim.rate
+    span += LONGEST_STEP if scenario.ejecta else 0.0
     ephemeris = Ephemeris(scenario, kernels, {n: solid.gm for n, solid in solids.items()}, span)
     sampler, parts, bodies = Sampler(span), Parts(), []
     for index, name in enumerate(sky_names(scenario)):

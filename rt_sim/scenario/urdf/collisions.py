@@ -20,11 +20,8 @@ def shape_of(collision: Element, folder: Path) -> tuple[dict[str, Any] | None, s
         case "sphere":
             return {"sphere": numbers(shape, "radius", 1).item()}, ""
         case "cylinder":
-            width, length = (
-                2 * numbers(shape, "radius", 1).item(),
-                numbers(shape, "length", 1).item(),
-            )
-            return {"box": [width, width, length]}, "collide as boxes, in place of cylinders"
+            sizes = [numbers(shape, key, 1).item() for key in ("radius", "length")]
+            return {"cylinder": sizes}, ""
         case "mesh":
             file, scale = (
                 _find(shape.get("filename", ""), folder),
@@ -34,7 +31,7 @@ def shape_of(collision: Element, folder: Path) -> tuple[dict[str, Any] | None, s
                 return None, "have no collider, since their meshes are absent"
             if file.suffix.lower() not in _MESHES or not 0 < scale.min() == scale.max():
                 return None, "have no collider: a mesh must be OBJ, STL or PLY, with one scale"
-            return {"mesh": str(file), "mesh_units": scale[0].item()}, ""
+            return {"mesh": str(file), "mesh_units": scale[0].item(), "hull": True}, ""
     return None, f"have no collider, since <{shape.tag}> is not a shape of URDF"
 
 

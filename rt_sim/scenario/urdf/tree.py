@@ -200,7 +200,7 @@ def _collider_of(link: _Link, folder: Path, notices: dict[str, list[str]]) -> di
         if notice and link.name not in notices[notice]:
             notices[notice].append(link.name)
     if len(found) > 1:
-        notices["collide with the first of their shapes alone"].append(link.name)
+        return {"colliders": {f"shape_{i}": keys for i, keys in enumerate(found, 1)}}
     return {"collider": found[0]} if found else {}
 
 

@@ -6,9 +6,10 @@ import numpy as np
 import pytest
 
 import rt_sim
+from fsw_bridge.reference.deployment import Reel
+from fsw_bridge.reference.hopping import Leap
 from fsw_bridge.reference.maths import Rotation, Vector, Z
 from fsw_bridge.reference.mission import Mission
-from fsw_bridge.reference.sequences import Leap, Reel
 from fsw_bridge.reference.settings import SettingsError
 from fsw_bridge.reference.spacecraft import Mode
 from rt_sim.runtime.data_sheet import data_sheet

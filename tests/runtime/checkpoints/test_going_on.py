@@ -40,7 +40,8 @@ main()
 # Between two steps, with the most going on: an image in flight, a tether paying out, a bounce.
 WHEN = {"prox_ops": (31.03, 45), "drop": (560.05, 1200), "wheel_turn": (50.77, 60)}
 WHEN |= {"hopper_at_rest": (150.35, 300), "eros_orbits": (20_000, 40_000)}
-WHEN["touch_and_go"] = 451.3, 480
+WHEN |= {"touch_and_go": (451.3, 480), "cubesat_landing": (900, 1300), "philae": (1.305, 2)}
+WHEN |= {"docking": (28.35, 42), "ejecta": (75.5, 160), "hopper": (50.5, 140)}
 ORDERS = {
     "prox_ops": 'events.release={ at = 20, ground = "reel_to", arguments = { length = 20 } }',
     "hopper_at_rest": 'events.hop={ at = 5, ground = "hop", arguments = { speed = 0.01 } }',
@@ -65,6 +66,7 @@ def test_a_shipped_scenario_goes_on_in_a_new_process_and_replays_with_equal_bits
     at, end = WHEN.get(name, (7.37, 20))
     words = ["--duration", str(end), "--set", f"events.mid={{ at = {at}, checkpoint = true }}"]
     words += ["--set", "log.images_every=1"]
+    words += ["--set", "central_body.subdivisions=1"] if name in ("ejecta", "hopper") else []
     words += ["--set", ORDERS[name]] if name in ORDERS else []
     execute(["run", name, *words, "--out", str(tmp_path / "whole"), "--no-report", "--json"])
     whole = json.loads(capfd.readouterr().out)

@@ -231,3 +231,19 @@ def test_playback_follows_a_log_that_grows_and_shows_a_users_own_device(visit, t
             middle, tag = (page.locator(each).bounding_box() for each in (".scene", ".tag"))
             assert tag["x"] == pytest.approx(middle["x"] + middle["width"] / 2, abs=1)
             assert console.close() == 0
+
+
+def test_ejecta_show_in_the_scene(visit, tmp_path):
+    keys = {"central_body.subdivisions": 1, "ejecta.particles": 700, "vehicles.watcher": False}
+    with rt_sim.start("ejecta", settings=keys | {"checks": False}, out=tmp_path / "run") as bed:
+        bed.run_for(70)
+    with Operated(tmp_path / "run") as console:
+        page = visit(console, "engineer")
+        page.get_by_label("Time", exact=True).fill("70")
+        page.get_by_label("Viewpoint").select_option(label="Chase lander")
+        expect(page.get_by_text("700 particles of ejecta")).to_be_visible()
+        red, _, blue = np.array(
+            PIL.Image.open(io.BytesIO(page.locator(".scene").screenshot())).convert("RGB"),
+            int,
+        ).T
+        assert (red - blue > 50).sum() > 500

@@ -1,4 +1,4 @@
-// What the scene draws of vehicles, devices and lines.
+// What the scene draws of vehicles, devices, dust and lines.
 import { THREE } from "nicegui-scene";
 
 export function place(object, position, [w, x, y, z]) {
@@ -8,11 +8,12 @@ export function place(object, position, [w, x, y, z]) {
 }
 
 // With its axes: x red, y green and z blue. A link has a ball at its joint.
-export function makeBody({ box, sphere, position, attitude, size, parent }) {
-  const geometry = sphere ? new THREE.SphereGeometry(sphere, 24, 16) : new THREE.BoxGeometry(...box);
+export function makeBody({ triangles, size, parent }) {
+  const geometry = new THREE.BufferGeometry().setAttribute("position", new THREE.Float32BufferAttribute(triangles.flat(2), 3));
+  geometry.computeVertexNormals();
   const hull = new THREE.Mesh(geometry, new THREE.MeshLambertMaterial({ color: 0xc9b37a, emissive: 0x2a2519 }));
-  if (box) hull.add(new THREE.LineSegments(new THREE.EdgesGeometry(geometry), new THREE.LineBasicMaterial({ color: 0xefe6cc })));
-  const body = new THREE.Group().add(place(hull, position, attitude));
+  const creases = new THREE.LineSegments(new THREE.EdgesGeometry(geometry, 50), new THREE.LineBasicMaterial({ color: 0xefe6cc }));
+  const body = new THREE.Group().add(hull, creases);
   if (!parent) return body.add(new THREE.AxesHelper(0.6 * size));
   return body.add(new THREE.Mesh(new THREE.SphereGeometry(0.05 * size), new THREE.MeshBasicMaterial({ color: 0x6cb2eb })));
 }
@@ -30,6 +31,20 @@ export function makeFrustum() {
   const ends = corners.flatMap((corner, i) => [new THREE.Vector3(), corner, corner, corners[(i + 1) % 4]]);
   const material = new THREE.LineBasicMaterial({ color: 0x6cb2eb, transparent: true, opacity: 0.25 });
   return new THREE.LineSegments(new THREE.BufferGeometry().setFromPoints(ends), material);
+}
+
+export class Dust extends THREE.Points {
+  constructor() {
+    super(new THREE.BufferGeometry(), new THREE.PointsMaterial({ color: 0xffc98a, size: 2, sizeAttenuation: false, transparent: true, opacity: 0.7 }));
+    this.frustumCulled = false;
+  }
+
+  at(points) {
+    if (!points.length && !this.visible) return;
+    this.visible = points.length > 0;
+    this.geometry.dispose();
+    this.geometry = new THREE.BufferGeometry().setAttribute("position", new THREE.Float32BufferAttribute(points.flat(), 3));
+  }
 }
 
 // Its points are kept from the first, so that single precision is enough far from the origin.

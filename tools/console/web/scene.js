@@ -2,7 +2,7 @@
 import { OrbitControls, THREE } from "nicegui-scene";
 import { makeAsteroid, MOST_PAINTED } from "./asteroid.js";
 import { add, addSelect, put, remembered } from "./dom.js";
-import { makeBody, makeFrustum, makePlume, place, Polyline } from "./models.js";
+import { Dust, makeBody, makeFrustum, makePlume, place, Polyline } from "./models.js";
 import { address, pulse } from "./pulse.js";
 
 const vector = (parts) => new THREE.Vector3(...parts.slice(0, 3));
@@ -51,6 +51,7 @@ export class Scene {
     this.world.add(this.ground, sun, sun.target, new THREE.AmbientLight(0xffffff, 0.1));
     if (stage.vertices) this.ground.add((this.asteroid = makeAsteroid(stage, shape)));
     const adopted = (parent, child) => parent.add(child) && child;
+    this.dust = adopted(this.ground, new Dust());
     this.bodies = mapOf(stage.bodies, (body) => adopted(this.world, makeBody(body)));
     this.arms = mapOf(stage.bodies.filter((body) => body.parent), () => adopted(this.world, new Polyline(0x6cb2eb)));
     this.trails = mapOf(this.vehicles, () => ({
@@ -89,7 +90,7 @@ export class Scene {
       this.isAimed = false;
       this.arrange();
     });
-    this.caption = add(bar, "span", "dim");
+    this.caption = add(bar, "span", "caption");
     new ResizeObserver(() => this.resize()).observe(element);
   }
 
@@ -123,6 +124,7 @@ export class Scene {
       if (!this.tethers.has(name)) this.world.add(this.tethers.set(name, new Polyline(0xffffff)).get(name));
       this.tethers.get(name).through(points);
     }
+    this.dust.at(moment.ejecta);
     const toGround = this.ground.quaternion.clone().invert();
     this.trails.forEach((trail, name) => {
       const [count, fresh] = moment.trails[name];
@@ -160,7 +162,7 @@ export class Scene {
     let [way, distance] = [sun.applyAxisAngle(this.camera.up, -0.6).add(new THREE.Vector3(0, 0, 0.5)), 0];
     if (chased) {
       const index = this.vehicles.findIndex(({ name }) => name === chased);
-      distance = (this.isFixed ? 40 : 5) * this.vehicles[index].size;
+      distance = this.isFixed ? Math.max(12 * this.vehicles[index].size, 20) : 5 * this.vehicles[index].size;
       if (this.stage.vertices) way = places[index].clone().normalize().addScaledVector(way.normalize(), this.isFixed ? 1.2 : 0.5);
     } else {
       const radius = this.stage.radius;
@@ -188,7 +190,8 @@ export class Scene {
     this.renderer.render(this.scene, this.camera);
     this.placeTags();
     const firing = this.moment.firing.map((name) => name.split(".")[1]).join(", ");
-    put(this.caption, firing && `▲ firing: ${firing}`);
+    const dust = this.moment.ejecta.length;
+    put(this.caption, [firing && `▲ firing: ${firing}`, dust && `${dust} particles of ejecta`].filter(Boolean).join(" · "));
   }
 
   placeTags() {

@@ -1,11 +1,11 @@
-"""The two sequences: paying out the tether, and the hop."""
+"""Paying out the tether."""
 
 import enum
 import math
 from typing import Any
 
 from fsw_bridge.client import Step
-from fsw_bridge.reference.maths import ZERO, Rotation, Vector, X, Y, approach_speed
+from fsw_bridge.reference.maths import ZERO, Vector, approach_speed
 from fsw_bridge.reference.sheet import Part
 
 _UNPUSHED_SPEED = 0.05
@@ -13,11 +13,6 @@ _EASING_TIME = 15.0
 _CLOSE_ENOUGH = 0.005
 _STALE_LENGTH = 5.0
 _SWING_SMOOTHING = 10.0
-_RETRY_TIME = 10.0
-_REST_TIME = 60.0
-_STILL_TILT = math.radians(0.5)
-
-_Order = tuple[float, float, float]
 
 
 class Reel(enum.IntEnum):
@@ -87,68 +82,3 @@ class Deployment:
             turning = (bearing - self._seen[1]) * (1.0 / dt) + rate.cross(bearing)
             self.swing += (turning * reading.length - self.swing) * (dt / (dt + _SWING_SMOOTHING))
         self._seen = reading.t, bearing
-
-
-class Leap(enum.IntEnum):
-    RESTING = 0
-    PUSHING = 1
-    FLYING = 2
-    SETTLING = 3
-
-
-class Hopper:
-    """Hops once it is at rest, which it learns, like which way is up, from its foot."""
-
-    def __init__(self, foot: Part, mass: float):
-        self.foot, self._mass = foot, mass
-        self.state = Leap.RESTING
-        self.hops = 0
-        self._order: _Order | None = None
-        self._attempt: _Order | None = None
-        self._since = 0.0
-        self._up = self._given_before = X
-
-    @property
-    def is_idle(self) -> bool:
-        return self.state is Leap.RESTING and self._order is None
-
-    def hop(self, speed: float, elevation: float, heading: float) -> None:
-        """The heading is about the local up, from the foot's own +x."""
-        self._order = speed, elevation, heading
-
-    def step(self, step: Step) -> None:
-        if not (samples := step.samples[self.foot.name]):
-            return
-        touching, up = samples[-1].touching, Vector(samples[-1].up)
-        if not touching:
-            self.hops += self.state is Leap.PUSHING
-            self.state = Leap.FLYING
-        elif self.state is Leap.FLYING or (
-            self.state is Leap.SETTLING and up.angle_to(self._up) > _STILL_TILT
-        ):
-            self.state, self._since, self._up = Leap.SETTLING, step.t, up
-        elif self.state is Leap.SETTLING:
-            if step.t - self._since > _REST_TIME:
-                self.state = Leap.RESTING
-        elif self.state is Leap.PUSHING:
-            self._await_lift_off(step.t, Vector(samples[-1].given))
-        elif self._order:
-            self._push(step, up, *self._order)
-            self._attempt, self._order = self._order, None
-
-    def _push(self, step: Step, up: Vector, speed: float, elevation: float, heading: float) -> None:
-        forward = (X if abs(up @ X) < 0.9 else Y).across(up).unit()
-        direction = Rotation.about(up * heading)(forward) * math.cos(elevation)
-        direction += up * math.sin(elevation)
-        step.command(self.foot.name, impulse=direction * (speed * self._mass))
-        self.state, self._since = Leap.PUSHING, step.t
-        self._given_before = Vector(step.latest[self.foot.name].given)
-
-    def _await_lift_off(self, t: float, given: Vector) -> None:
-        """Push again only if the foot reports no stroke: two would double the speed."""
-        if t - self._since < _RETRY_TIME + 2.0 / self.foot.rate:
-            return
-        if given == self._given_before or not any(given):
-            self.state, self._order = Leap.RESTING, self._order or self._attempt
-        else:
-            self.state, self._since, self.hops = Leap.SETTLING, t, self.hops + 1
