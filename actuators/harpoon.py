@@ -62,7 +62,7 @@ class Harpoon(Device):
         # The line's force is held through each frame, which must be short beside its period.
         if parameters.stiffness * site.dt**2 > 0.01 * site.mass:
             most = 0.01 * site.mass / site.dt**2
-            raise InputError(f"must be at most {most:.3g} N/m, at this rate", key="stiffness")
+            raise InputError(f"must be at most {most:.3g} N/m, or raise its rate", key="stiffness")
 
     @staticmethod
     def act(

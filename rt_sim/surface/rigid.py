@@ -32,7 +32,8 @@ def rigid_step(
     for i in range(collisions.tally.pairs):
         pair = collisions.pairs[i]
         skin, motion = collisions.meetings[pair.meeting].skin, forest.motions[pair.body]
-        if not pair.bears and pair.gap < -0.5 * skin:
+        # A corner that has sunk a little into a valley's floor is behind its far wall too.
+        if not pair.bears and pair.gap < -2.0 * _DEEP_SKINS * skin:
             continue
         (velocity, rate), (rolling, rolling_rate) = (
             slip(forest, pair, turning),
@@ -55,7 +56,7 @@ def rigid_step(
                 h = min(h, _time_to_stick(pair, skin, h))
             continue
         closing, gaining = -(pair.normal @ velocity), swerve - pair.normal @ rate
-        way = max(pair.gap - 0.5 * skin, 0.0) if pair.bears else pair.gap + skin
+        way = max(pair.gap - 0.5 * skin, 0.0) if pair.bears else max(pair.gap + skin, 0.5 * skin)
         soonest = time_to_cover(way, closing, gaining + jerk * h / 3.0)
         if soonest < h:
             # The bound on the jerk's part falls with the step, so odd rounds are on the safe side.

@@ -13,7 +13,7 @@ from tests.devices.rig import SKEW, block, probe, quaternion, record
 ROOT = Path(__file__).parents[2]
 SUN_SENSOR = f"{ROOT / 'examples' / 'sun_sensor.py'}:SunSensor"
 GEARS = {"gear_ratio": 10, "rotor_inertia": 1e-3, "coulomb_friction": 0.01, "max_acceleration": 2}
-HARPOON = {"projectile_mass": 0.01, "speed": 50, "length": 1, "stiffness": 100}
+HARPOON = {"projectile_mass": 0.01, "speed": 50, "length": 1, "stiffness": 40}
 HARPOON |= {"rewind_speed": 2, "max_tension": 5}
 JOINTS = {"turning": "revolute", "sliding": "prismatic", "fixed": "fixed"}
 

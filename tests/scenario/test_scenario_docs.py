@@ -12,7 +12,8 @@ TABLES = dict(Scenario.tables())
 SOFTWARE = ("flight_software", "vehicles.NAME.flight_software")
 ELSEWHERE = (*SOFTWARE, "checks.NAME", "vehicles.NAME.links.NAME.collider")
 ELSEWHERE += ("vehicles.NAME.flight_software.map",)
-ELSEWHERE += tuple(path for path in TABLES if path.startswith("bodies."))
+ELSEWHERE += tuple(path for path in TABLES if path.startswith("bodies.") or ".colliders." in path)
+ELSEWHERE += tuple(path for path in TABLES if path.endswith("collider.foundation"))
 
 
 @pytest.mark.parametrize("path", [path for path in TABLES if path not in ELSEWHERE])

@@ -1,10 +1,14 @@
 """What sets the three laws apart, each against a closed form or another law."""
 
 import math
+import tomllib
+from pathlib import Path
 
 import numpy as np
 import pytest
 
+from rt_sim.runtime.simulation import Simulation
+from rt_sim.scenario.loading import scenario_from
 from tests.rigs import record, terrain, totals
 from tests.surface.ground import BOX, MICRO_G, TO_WORLD, TURN, ball, corners_of, flat, local, over
 
@@ -181,3 +185,10 @@ def test_an_accelerometer_feels_all_of_a_rigid_impact(tmp_path):
     assert record(sim, "devices/a/imu", 50)["delta_velocity"][0] == pytest.approx(
         [0, 0, 0.16], abs=1e-9
     )
+
+
+def test_the_manuals_example_settles():
+    page = (Path(__file__).parents[2] / "docs/contact.md").read_text()
+    sim = Simulation(scenario_from(tomllib.loads(page.split("```toml")[1].split("```")[0])))
+    sim.step(sim.total_frames)
+    assert sim.ending == "down"

@@ -44,7 +44,9 @@ def in_the_neck(rng, shape):
         facet = rng.integers(len(facets))
         place = rng.dirichlet([1, 1, 1]) @ vertices[[facets[key][facet] for key in "abc"]]
         normal = facets["normal"][facet]
-        if 100 < cast(shape, place + 0.01 * normal, normal)[0][0] < np.inf:
+        distance, met = cast(shape, place + 0.01 * normal, normal)
+        # The file has a few facets that lie within the comet.
+        if 100 < distance[0] < np.inf and facets["normal"][met[0]] @ normal < 0:
             return place, facet
 
 
@@ -80,7 +82,7 @@ class Range:
         self.spin = np.array(self.world.body.pole) * self.world.body.spin_rate
 
     def drop(self, rng):
-        """The rows of truth until it rests, or for 10,000 s; and when it touched."""
+        """The rows of truth until it rests, or for 40,000 s; and when it touched."""
         sim, shape = self.sim, self.world.shape
         sim.state[:] = self.first
         place, facet = self.choose(rng, shape)
@@ -92,7 +94,7 @@ class Range:
         from_body_fixed(self.world, at)
         touches = sim.streams["touches/a"]
         start, blocks = touches.count, []
-        while not sim.ending and sim.time < 10_000:
+        while not sim.ending and sim.time < 40_000:
             blocks.append(self.fly(1000))
         return np.concatenate(blocks), touches.read(start)["t"]
 
@@ -156,6 +158,11 @@ def check_drops(shared, site, body, seeds):
 @pytest.mark.parametrize("site", SITES)
 def test_a_few_drops_gain_no_energy_stay_outside_and_rest(shared, site, body):
     check_drops(shared, site, body, range(4))
+
+
+@pytest.mark.parametrize("seed", [887, 900])
+def test_a_corner_that_slides_into_a_valley_meets_its_far_wall(shared, seed):
+    check_drops(shared, "67p", "box", [seed])
 
 
 @pytest.mark.validate

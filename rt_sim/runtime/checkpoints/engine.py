@@ -23,6 +23,7 @@ if TYPE_CHECKING:
 _KEPT_BY_NAME = ("hardware.words", "hardware.queue", "hardware.agenda", "hardware.faults")
 """Their rows' places depend on the scenario's events, which may change."""
 _CACHES = ("expansions", "paces")
+"""They can be found afresh, as they must be if another release laid them out otherwise."""
 
 
 class EngineState:
@@ -115,8 +116,10 @@ class EngineState:
 
     def _overruled(self, name: str, changes: Changes, document: dict[str, Any]) -> list[str]:
         """The columns in which this run's own values stand."""
-        if name in _CACHES and changes.physics:
-            return [*document["state"][name]]
+        if name in _CACHES:
+            columns = document["state"][name]
+            is_resized = any(len(each) != len(self._views[name]) for each in columns.values())
+            return [*columns] if changes.physics or is_resized else []
         if name == "hardware.sites" and changes.seed:
             return ["random.key"]
         is_changed = name.removesuffix("/state") in changes.devices
