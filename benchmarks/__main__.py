@@ -16,7 +16,7 @@ from rich.table import Table
 from rt_sim.core.errors import NeohilError
 
 NAMES = (
-    *("camera", "console", "ejecta", "gravity", "landing", "link", "multibody", "rays"),
+    *("camera", "campaign", "console", "ejecta", "gravity", "landing", "link", "multibody", "rays"),
     *("realtime", "step", "tether"),
 )
 

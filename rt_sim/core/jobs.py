@@ -61,7 +61,8 @@ class Job(Kernel):
         return bool(self._slot)
 
     def link(self) -> None:
-        self._slot.value = _entry_point(self, self._signature)
+        if not self.linked:
+            self._slot.value = _entry_point(self, self._signature)
 
     @functools.cached_property
     def _numba_type_(self) -> Any:

@@ -8,6 +8,7 @@ and reads the same in Python as in a kernel.
 from __future__ import annotations
 
 import dataclasses
+import functools
 import typing
 from typing import Annotated, Any, ClassVar, Self
 
@@ -70,6 +71,7 @@ def dtype_of(kind: Any) -> np.dtype[Any]:
     raise TypeError(f"a field is a float, int, bool, Vec3, Quat, Mat3 or Record, not {kind!r}")
 
 
+@functools.cache
 def native_type(kind: Any) -> Any:
     """The type that an annotation has in a kernel."""
     if kind in _TUPLES:
@@ -81,6 +83,7 @@ def native_type(kind: Any) -> Any:
     return getattr(kind, "_numba_type_class", None) or native.number_type(dtype_of(kind))
 
 
+@functools.cache
 def table_type(row: Any) -> Any:
     return native.TableType(native_type(row), dtype_of(row).itemsize)
 
@@ -106,6 +109,7 @@ class Record:
     fields: ClassVar[dict[str, Field]] = {}
     dtype: ClassVar[np.dtype[Any]]
     _defaults: ClassVar[NDArray[Any]]
+    _not_zero: ClassVar[list[str]]
     _numba_type_class: ClassVar[Any]
     _row: NDArray[Any]
 
@@ -131,6 +135,7 @@ class Record:
             default = getattr(declared.kind, "_defaults", declared.default)
             if default is not None:
                 cls._defaults[name] = default
+        cls._not_zero = [name for name in cls.fields if any(cls._defaults[name].tobytes())]
         offsets = typing.cast(dict[str, Any], cls.dtype.fields)
         members = [(n, native_type(f.kind), offsets[n][1]) for n, f in cls.fields.items()]
         cls._numba_type_class = native.RecordType(cls.__name__, members, cls.dtype.itemsize)
@@ -153,7 +158,7 @@ class Record:
     def rows(cls, count: int) -> NDArray[Any]:
         """A structured array of default rows, whose padding is zero."""
         rows = np.zeros(count, cls.dtype)
-        for name in cls.fields:
+        for name in cls._not_zero:
             rows[name] = cls._defaults[name]
         return rows
 

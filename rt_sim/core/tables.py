@@ -50,7 +50,7 @@ class Table(Generic[T]):
 
     @property
     def _numba_type_(self) -> Any:
-        return records.table_type(self.kind)
+        return records.table_type(typing.cast(Any, self.kind))
 
     @property
     def _address(self) -> int:

@@ -16,6 +16,7 @@ from rt_sim.core.records import row_of
 from rt_sim.engine import rows
 from rt_sim.engine.frame import observe, run_frames
 from rt_sim.engine.model import DEVICE, FORCE, NANOSECONDS
+from rt_sim.environment.world import World
 from rt_sim.runtime.agenda import Agenda, SimEvent
 from rt_sim.runtime.checkpoints.engine import EngineState
 from rt_sim.runtime.checkpoints.file import Checkpoint
@@ -58,12 +59,19 @@ class Simulation:
     max_unread_frames = MAX_UNREAD_FRAMES
 
     def __init__(
-        self, scenario: Scenario, progress: Progress | None = None, real: Collection[str] = ()
+        self,
+        scenario: Scenario,
+        progress: Progress | None = None,
+        real: Collection[str] = (),
+        world: World | None = None,
     ):
-        """The `real` devices are never sampled: their readings come through `take_reading`."""
+        """The `real` devices are never sampled: their readings come through `take_reading`.
+
+        A `world` is that of an earlier simulation with equal `terms_of_world`, and saves time.
+        """
         self.scenario = scenario
         # The model points at functions and parameters that only this keeps alive.
-        self._built = built = build(scenario, progress)
+        self._built = built = build(scenario, progress, world)
         self.model, self.world, self.layout = built.model, built.model.world, built.layout
         self.state = built.state
         """The one buffer that holds all that outlives a frame."""

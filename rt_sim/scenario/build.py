@@ -55,10 +55,12 @@ class Built:
     plugins: Plugins
 
 
-def build(scenario: Scenario, progress: Progress | None = None) -> Built:
+def build(
+    scenario: Scenario, progress: Progress | None = None, world: World | None = None
+) -> Built:
     progress = progress or (lambda text: None)
     progress("Preparing the central body")
-    world, layout = build_world(scenario), Layout(scenario)
+    world, layout = world or build_world(scenario), Layout(scenario)
     model, state, rings = _assemble(scenario, layout, world)
     link_engine(
         model, progress, any(event.fault and event.device for event in scenario.events.values())

@@ -27,6 +27,7 @@ Key = tuple[str, ...]
 _SHELF_OF = {
     "Scenario": "scenarios",
     "Lesson": "lessons",
+    "Campaign": "campaigns",
     "Bench": "benches",
     "CentralBody": "bodies",
     "Celestial": "bodies",

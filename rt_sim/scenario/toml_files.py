@@ -14,6 +14,7 @@ SHIPPED = Path(__file__).resolve().parents[2] / "hil_configs"
 SHELVES = {
     "scenarios": "scenario",
     "lessons": "lesson",
+    "campaigns": "campaign",
     "benches": "bench",
     "bodies": "body",
     "vehicles": "vehicle",

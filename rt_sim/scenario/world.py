@@ -19,6 +19,13 @@ from rt_sim.scenario.schema.scenario import Scenario
 from rt_sim.scenario.schema.world import CENTRAL
 
 
+def terms_of_world(scenario: Scenario) -> tuple[object, ...]:
+    """All that `build_world` reads. Two scenarios whose terms are equal can share a world."""
+    sim = scenario.sim
+    times = sim.epoch, sim.rate, sim.duration, scenario.stated_duration, bool(scenario.ejecta)
+    return [*scenario.celestials.items()], scenario.sun, scenario.sky, times
+
+
 def build_world(scenario: Scenario) -> World:
     """Quick once the shapes are in the cache, and their memory is shared between processes."""
     with contextlib.ExitStack() as stack:

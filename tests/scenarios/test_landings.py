@@ -69,7 +69,13 @@ class TestHopper:
             [f"shape={shared('shapes/ItokawaHayabusa.obj')}", "shape_units=km"] if is_real else []
         )
         keys = [f"central_body.{key}" for key in file]
-        self.fly(tmp_path, capfd, f"sim.seed={seed}", *keys)
+        self.fly(
+            tmp_path,
+            capfd,
+            f"sim.seed={seed}",
+            "sim.duration=8h" if is_real else "sim.duration=3h",
+            *keys,
+        )
 
     def begin(self, testbed, **event):
         keys = {"central_body.subdivisions": 1, "events.go": False, "checks": False}

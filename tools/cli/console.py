@@ -42,7 +42,8 @@ def console(
     name: Annotated[
         str | None,
         typer.Argument(
-            metavar="SCENARIO", help="A scenario or a lesson, by name or file; or a run, to play."
+            metavar="SCENARIO",
+            help="A scenario or a lesson, by name or file; or a run or a campaign, to view.",
         ),
     ] = None,
     bench: Annotated[

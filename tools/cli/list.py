@@ -7,6 +7,7 @@ from tools.cli import output
 _HEADINGS = {
     "scenarios": "Scenarios, for neohil run NAME",
     "lessons": "Lessons, for neohil console NAME",
+    "campaigns": "Campaigns, for neohil campaign NAME",
     "benches": "Benches, for --bench NAME",
     "bodies": 'Bodies, for extends = "NAME" in [central_body]',
     "vehicles": 'Vehicles, for extends = "NAME" in a vehicle',
@@ -17,7 +18,7 @@ _HEADINGS = {
 
 
 def list_shipped(json: output.Json = False) -> None:
-    """List the scenarios, lessons, benches, parts and device types that ship."""
+    """List the scenarios, lessons, campaigns, benches, parts and device types that ship."""
     from rt_sim.scenario.toml_files import SHELVES, read_toml, shipped
 
     found = {

@@ -19,6 +19,7 @@ from tools.cli.output import INTERRUPTED
 COMMANDS = {
     "run": "run",
     "console": "console",
+    "campaign": "campaign",
     "check": "check",
     "new": "new",
     "list": "list_shipped",

@@ -11,19 +11,13 @@ from rt_sim.geometry.formats import read_bytes
 from rt_sim.geometry.mesh import Reals
 from rt_sim.geometry.readers import text
 from tools.cli.shape_options import length_unit
-
-_Row = tuple[int, list[str]]
-"""A line's number, and its cells."""
+from tools.spreadsheet import Row, decimal_mark, is_number, with_point
 
 _DELIMITERS = (";", "\t", "|", ",", " ")
 _HEADING = re.compile(
     r"(?:(?:position|pos|point|p|r)[ _.]?)?([xyz])(?:[\s_/]*[(\[]\s*(.+?)\s*[)\]]|[\s_/]+(.+))?",
     re.I,
 )
-_GROUPED = {
-    ".": re.compile(r"[-+]?[1-9]\d{0,2}([, '’]\d{3})+(\.\d*)?"),
-    ",": re.compile(r"[-+]?[1-9]\d{0,2}([. '’]\d{3})+(,\d*)?"),
-}
 _SPREADSHEET_ERROR = re.compile(r"N/A|NV|[A-Z/0]+[!?]|#+[,;\t]")
 _FARTHEST = 1e30
 
@@ -35,7 +29,7 @@ def read_points(path: Path, metres_per_unit: float | None) -> tuple[Reals, bool]
         delimiter = max(_DELIMITERS, key=lambda mark: _fit(_split(lines[:200], mark)))
         rows, unit_names = _coordinates(_split(lines, delimiter))
         units = [_unit(name, metres_per_unit) for name in unit_names]
-        mark = _decimal_mark(rows, delimiter)
+        mark = decimal_mark(rows, delimiter)
         points = np.array([[_value(cell, mark, n) for cell in cells] for n, cells in rows])
     except InputError as error:
         raise InputError(error.message, file=path, key=error.key) from None
@@ -44,7 +38,7 @@ def read_points(path: Path, metres_per_unit: float | None) -> tuple[Reals, bool]
     return points * units, metres_per_unit is not None or any(unit_names)
 
 
-def _split(lines: list[tuple[int, str]], delimiter: str) -> list[_Row]:
+def _split(lines: list[tuple[int, str]], delimiter: str) -> list[Row]:
     """The rows that hold anything. A comment is dropped, unless it is the columns' headings."""
     rows = []
     for line_number, line in lines:
@@ -63,12 +57,8 @@ def _split(lines: list[tuple[int, str]], delimiter: str) -> list[_Row]:
     return rows
 
 
-def _is_number(cell: str) -> bool:
-    return any(text.number(_with_point(cell, mark)) is not None for mark in _GROUPED)
-
-
-def _fit(rows: list[_Row]) -> tuple[int, int]:
-    counts = [sum(map(_is_number, cells)) for _, cells in rows]
+def _fit(rows: list[Row]) -> tuple[int, int]:
+    counts = [sum(map(is_number, cells)) for _, cells in rows]
     return sum(count >= 3 for count in counts), sum(count >= 2 for count in counts)
 
 
@@ -81,7 +71,7 @@ def _headings(cells: list[str]) -> list[tuple[int, str]] | None:
     return [(column, match[2] or match[3] or "") for column, match in matches]
 
 
-def _coordinates(rows: list[_Row]) -> tuple[list[_Row], list[str]]:
+def _coordinates(rows: list[Row]) -> tuple[list[Row], list[str]]:
     """The three cells of each point, and the units in their headings."""
     first = next((i for i, (_, cells) in enumerate(rows) if _is_data(cells)), None)
     if first is None:
@@ -99,11 +89,11 @@ def _coordinates(rows: list[_Row]) -> tuple[list[_Row], list[str]]:
         width = len(heading_row)
     else:
         columns = sorted(
-            {i for _, cells in data for i, cell in enumerate(cells) if _is_number(cell)}
+            {i for _, cells in data for i, cell in enumerate(cells) if is_number(cell)}
         )
         units = [""] * 3
         if len(columns) != 3:
-            line_number = max(data, key=lambda row: sum(map(_is_number, row[1])))[0]
+            line_number = max(data, key=lambda row: sum(map(is_number, row[1])))[0]
             raise InputError(
                 f"has {len(columns)} columns of numbers; give three, or head the right ones x, y "
                 "and z",
@@ -120,10 +110,10 @@ def _coordinates(rows: list[_Row]) -> tuple[list[_Row], list[str]]:
 def _is_data(cells: list[str]) -> bool:
     """A title may hold a number too, but a point with a slip in it must not pass for a title."""
     filled = [cell for cell in cells if cell]
-    return sum(map(_is_number, filled)) >= 2 or (len(filled) == 3 and _is_number(filled[0]))
+    return sum(map(is_number, filled)) >= 2 or (len(filled) == 3 and is_number(filled[0]))
 
 
-def _refuse_other_coordinates(row: _Row) -> None:
+def _refuse_other_coordinates(row: Row) -> None:
     if any(re.match(r"lat|lon|radius|alt|height", cell, re.I) for cell in row[1]):
         raise InputError("the points must be Cartesian: x, y and z", key=f"line {row[0]}")
 
@@ -137,32 +127,8 @@ def _unit(name: str, given: float | None) -> float:
     return size
 
 
-def _with_point(cell: str, mark: str) -> str:
-    """The cell with a decimal point and no thousands marks; "" if it cannot have this mark."""
-    if _GROUPED[mark].fullmatch(cell):
-        cell = re.sub(f"[^-+0-9{mark}]", "", cell)
-    return "" if {".": ",", ",": "."}[mark] in cell else cell.replace(mark, ".")
-
-
-def _decimal_mark(rows: list[_Row], delimiter: str) -> str:
-    cells = [(n, cell) for n, row in rows for cell in row if _is_number(cell)]
-    commas = [(n, cell) for n, cell in cells if "," in cell]
-    fits = [
-        m for m in _GROUPED if all(text.number(_with_point(c, m)) is not None for _, c in cells)
-    ]
-    if not commas or fits == ["."]:
-        return "."
-    if fits == [","] or (fits and delimiter == ";" and not any("." in cell for _, cell in cells)):
-        return ","
-    raise InputError(
-        f"cannot tell whether the comma in {commas[0][1]!r} marks decimals or thousands; write "
-        "all numbers with a decimal point and no other marks",
-        key=f"line {commas[0][0]}",
-    )
-
-
 def _value(cell: str, mark: str, line_number: int) -> float:
-    value = text.number(_with_point(cell, mark))
+    value = text.number(with_point(cell, mark))
     if value is None or not abs(value) < _FARTHEST:
         problem = f"{cell[:40]!r} is not a finite number" if cell else "a coordinate is missing"
         raise InputError(f"{problem}; each point needs its x, y and z", key=f"line {line_number}")

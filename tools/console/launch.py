@@ -16,6 +16,7 @@ from typing import Any
 
 from rt_sim.core.errors import InputError, NeohilError, RunError
 from rt_sim.runtime.children import PythonChild
+from tools.campaign.folder import results_in
 from tools.console.channel import Channel
 from tools.console.roles import ROLES
 
@@ -100,6 +101,13 @@ def _serve(connection: Connection[Any, Any], terms: Terms) -> None:
 
     with contextlib.suppress(EOFError):
         try:
-            serve(connection.recv(), terms, lambda: connection.send(None))
+            run, ready = connection.recv(), lambda: connection.send(None)
+            if results := results_in(run):
+                from tools.campaign import browser
+
+                gc.enable()
+                browser.serve(results, terms, ready)
+            else:
+                serve(run, terms, ready)
         except NeohilError as error:
             connection.send(str(error))

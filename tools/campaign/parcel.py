@@ -1,0 +1,107 @@
+"""All that a worker with no shared disk needs: texts, and the files that they name."""
+
+from __future__ import annotations
+
+import dataclasses
+import functools
+import hashlib
+import os
+import sys
+import tomllib
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import tomli_w
+
+_INSTALLED = ("/usr/", "/bin/", "/dev/", "/proc/", f"{sys.prefix}/")
+"""A worker is taken to have its own."""
+
+
+class Base(NamedTuple):
+    """A scenario and a bench, resolved, before any number in them is varied."""
+
+    scenario: str
+    bench: str
+
+
+class Case(NamedTuple):
+    number: int
+    base: int
+    settings: dict[str, Any]
+
+
+@dataclasses.dataclass(frozen=True)
+class Parcel:
+    bases: tuple[Base, ...]
+    checkpoint: bytes
+    metrics: dict[str, dict[str, Any]]
+    envelopes: dict[str, str]
+    span: tuple[float, float]
+    """The times that the envelopes cover."""
+    home: str
+    files: dict[str, tuple[int, bytes]]
+    """The mode and the content of each, by its whole path."""
+    folders: tuple[str, ...]
+    root: str = ""
+    """Under which those have been unpacked, if they have."""
+
+    @functools.cached_property
+    def digest(self) -> str:
+        whole = hashlib.sha256(self.checkpoint)
+        whole.update(repr((self.bases, self.metrics, self.envelopes, self.span)).encode())
+        for path, (_, content) in sorted(self.files.items()):
+            whole.update(path.encode(errors="replace") + hashlib.sha256(content).digest())
+        return whole.hexdigest()
+
+    def unpacked(self, root: Path) -> Parcel:
+        for folder in self.folders:
+            Path(f"{root}{folder}").mkdir(parents=True, exist_ok=True)
+        for path, (mode, content) in self.files.items():
+            (copy := Path(f"{root}{path}")).parent.mkdir(parents=True, exist_ok=True)
+            copy.write_bytes(content)
+            copy.chmod(mode | 0o600)
+        return dataclasses.replace(self.without_contents(), root=str(root))
+
+    def without_contents(self) -> Parcel:
+        return dataclasses.replace(self, files=dict.fromkeys(self.files, (0, b"")))
+
+    def localised(self, toml: str) -> str:
+        """With its paths turned to where the files were unpacked."""
+
+        def moved(value: Any) -> Any:
+            if isinstance(value, dict):
+                return {key: moved(part) for key, part in value.items()}
+            if isinstance(value, list):
+                return [*map(moved, value)]
+            is_ours = isinstance(value, str) and _path_in(value) in (*self.files, *self.folders)
+            return self.root + value if is_ours else value
+
+        return tomli_w.dumps(moved(tomllib.loads(toml))) if self.root else toml
+
+
+def gathered(
+    tomls: Iterable[str], more: Iterable[Path], home: str
+) -> tuple[dict[str, tuple[int, bytes]], tuple[str, ...]]:
+    """The files and the folders that they name, with the files that a command names in one."""
+    words = {word for toml in tomls for word in _strings(tomllib.loads(toml))}
+    shipped = (*_INSTALLED, f"{home}/fsw_bridge", f"{home}/hil_configs")
+    paths = {_path_in(w) for w in words if w.startswith("/") and not w.startswith(shipped)}
+    folders = sorted(filter(os.path.isdir, paths))
+    pieces = {piece for word in words for piece in (word, *word.split()) if piece[:1] != "/"}
+    paths |= {os.path.normpath(f"{folder}/{piece}") for folder in folders for piece in pieces}
+    files = map(Path, sorted(filter(os.path.isfile, paths | {str(path) for path in more})))
+    return {str(f): (f.stat().st_mode & 0o777, f.read_bytes()) for f in files}, tuple(folders)
+
+
+def _path_in(word: str) -> str:
+    """Less the class of "lab.py:Name"."""
+    return word.partition(".py:")[0] + ".py" if ".py:" in word else word
+
+
+def _strings(value: Any) -> Iterator[str]:
+    if isinstance(value, str):
+        yield value
+    elif isinstance(value, dict | list):
+        for part in value.values() if isinstance(value, dict) else value:
+            yield from _strings(part)
