@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import dataclasses
+import functools
 import tempfile
 import time
 from collections.abc import Callable
@@ -61,12 +62,12 @@ class Pilot:
             )
 
     def load(self, case: Case) -> tuple[Scenario, Bench]:
-        (scenario, bench), settings = self._bases[case.base], case.settings
-        own, of_the_bench = loading.keys_under("bench.", settings)
-        return (
-            loading.stored_scenario(scenario, _SOURCE, own),
-            loading.stored_bench(bench, _SOURCE, of_the_bench),
+        own, of_the_bench = loading.keys_under("bench.", case.settings)
+        scenario, bench = self._bases[case.base]
+        wiring = (
+            loading.stored_bench(bench, _SOURCE, of_the_bench) if of_the_bench else _bench(bench)
         )
+        return loading.stored_scenario(scenario, _SOURCE, own), wiring
 
     def inspect(self, case: Case) -> tuple[Layout, Simulation]:
         """Do all that comes before its first frame. Raises InputError, or Refusal for a metric."""
@@ -127,6 +128,11 @@ class Pilot:
                 raise RunError(summary["reason"])
             with Recording(path) as log:
                 return _row_of(log, scenario, Gauges(self._parcel, scenario, log.tables))
+
+
+@functools.cache
+def _bench(toml: str) -> Bench:
+    return loading.stored_bench(toml, _SOURCE)
 
 
 def _row_of(log: Log, scenario: Scenario, gauges: Gauges) -> dict[str, Any]:

@@ -18,6 +18,8 @@ from tools.campaign.parcel import Case, Parcel
 _TO_PREPARE = 900.0
 """Seconds, for a first case may have everything to compile."""
 _STARTING = "starting"
+# Else glibc reuses the last case's memory, and must clear megabytes of room that is never touched.
+_FRESH_PAGES = {"MALLOC_MMAP_THRESHOLD_": str(2**18)}
 
 
 class Hangar(WorkerPlugin):  # type: ignore[misc]
@@ -63,7 +65,7 @@ class Hangar(WorkerPlugin):  # type: ignore[misc]
 
     def _child(self) -> PythonChild:
         if (own := threading.get_ident()) not in self._children:
-            self._children[own] = PythonChild(_serve, self._own)
+            self._children[own] = PythonChild(_serve, self._own, environment=_FRESH_PAGES)
         return self._children[own]
 
     def _dismiss(self, patience: float = 0.0) -> int | None:

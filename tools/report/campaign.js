@@ -88,7 +88,7 @@ function workBrowser() {
     byId("kept").textContent = `${rows.length} of ${cases.length} cases${words}; ${rows.filter((row) => success[row]).length} succeed`;
     return draw(byId("scatter"), dots(x.values, y.values, rows, 7), { xaxis: axisOf(x), yaxis: axisOf(y) });
   };
-  const first = (kind) => data.series.find(({ name }) => name.startsWith(kind))?.name;
+  const first = (kind) => data.series.find(({ name, values }) => name.startsWith(kind) && new Set(values).size > 1)?.name;
   for (const [id, name] of [["across", first("inputs.") ?? "case"], ["up", first("metrics.") ?? "success"], ["by", "success"]]) {
     byId(id).append(...data.series.map((each) => new Option(each.name)));
     byId(id).value = name;

@@ -2,6 +2,7 @@ import contextlib
 import csv
 import gzip
 import json
+import re
 import signal
 import subprocess
 import sys
@@ -18,7 +19,9 @@ from scipy import stats
 from benchmarks.operating import Operated
 from rt_sim.scenario.toml_files import shipped
 from tools.campaign.coordinator import Coordinator
+from tools.campaign.flight import Pilot
 from tools.campaign.plan import Plan
+from tools.campaign.schema import Campaign
 from tools.campaign.store import read_results
 
 BIN = Path(sys.executable).parent
@@ -172,8 +175,7 @@ def test_a_case_that_breaks_is_a_failure_with_its_reason_and_changes_are_refused
 def test_a_mistake_is_refused_before_any_case(campaign, written, keys, words):
     summary = campaign(written(**keys), "--out", "a")
     assert summary["status"] == 2 and not Path("a").exists()
-    with pytest.raises(ValueError, match=r"c\.toml: .*" + words):
-        raise ValueError(summary["error"])
+    assert re.search(r"c\.toml: .*" + words, summary["error"])
 
 
 def test_rows_of_a_sheet_and_each_kind_of_metric(campaign, written, tmp_path):
@@ -220,9 +222,27 @@ def test_closed_loop_cases_go_on_from_a_checkpoint(campaign, neohil, tmp_path):
 
 
 @pytest.mark.parametrize("name", shipped("campaigns"))
-def test_a_shipped_campaign_has_no_mistake(name):
-    lighter = ["changes.central_body.subdivisions=1"] if name == "hopper_reach" else []
-    assert len(Coordinator(Plan(name, lighter)).results.cases) >= 50
+def test_a_shipped_campaign_loads(name):
+    plan = Plan(name)
+    scenario, _ = Pilot(plan.parcel).load(plan.case(plan.sampler.cases - 1))
+    assert plan.sampler.cases >= 50 and scenario.name == plan.campaign.scenario
+
+
+@pytest.mark.validate
+@pytest.mark.parametrize("name", shipped("campaigns"))
+def test_no_case_of_a_shipped_campaign_breaks(campaign, name):
+    summary = campaign(name, "--out", "a")
+    assert summary["status"] == 0 and summary["succeeded"] > 0
+
+
+def test_the_manuals_campaign_has_no_mistake_and_its_keys_are_all_there(tmp_path):
+    page = (Path(__file__).parents[3] / "docs/campaigns.md").read_text()
+    (tmp_path / "c.toml").write_text(page.split("```toml")[1].split("```")[0])
+    assert (
+        Coordinator(Plan(str(tmp_path / "c.toml"))).results.sheets["metrics"].units["slid"] == "m"
+    )
+    keys = {key for _, table in Campaign.tables() for key in table.known_keys()}
+    assert {key for key in keys if not re.search(rf"[`\[ ]{key}\b", page)} <= {"description"}
 
 
 def test_the_safety_map_and_the_browser(campaign, visit, tmp_path):
