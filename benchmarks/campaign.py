@@ -40,7 +40,8 @@ class Measured(NamedTuple):
 def run() -> list[Row]:
     _measure("cubesat_rain", 2, "cases=4")  # So that nothing is left to compile.
     whole = _measure("cubesat_rain", 2)
-    one, two = (_measure("cubesat_rain", workers, "cases=300") for workers in (1, 2))
+    turns = [_measure("cubesat_rain", workers, "cases=200") for workers in (1, 2, 1, 2)]
+    one, two = (min(turns[k::2], key=lambda each: each.flying / each.cases) for k in (0, 1))
     with tempfile.TemporaryDirectory() as folder:
         Path(folder, "coast.toml").write_text(_COAST)
         Path(folder, "coasts.toml").write_text(_COASTS)

@@ -11,6 +11,7 @@ from rt_sim.geometry.formats import read_bytes
 from rt_sim.geometry.readers import text
 from rt_sim.scenario.text import did_you_mean
 from rt_sim.scenario.toml_files import decode_text
+from rt_sim.scenario.unit_names import measure_of
 from rt_sim.scenario.units import to_si
 from tools.spreadsheet import Row, decimal_mark, is_number, with_point
 
@@ -43,7 +44,7 @@ def _table(
     for delimiter in ";\t|,":
         reader = csv.reader(io.StringIO(content), delimiter=delimiter, skipinitialspace=True)
         rows = [(reader.line_num, [cell.strip() for cell in row]) for row in reader]
-        rows = [row for row in rows if any(row[1])]
+        rows = [row for row in rows if any(row[1]) and not row[1][0].startswith("```")]
         for place, (line, row) in enumerate(rows[:50]):
             found = [match for cell in row if (match := _HEADING.fullmatch(cell))]
             labels = [match[1].casefold() for match in found]
@@ -52,7 +53,7 @@ def _table(
                 places = {name: labels.index(name.casefold()) for name in names}
                 if twice := [name for name in names if labels.count(name.casefold()) > 1]:
                     raise InputError(f"has two columns named {twice[0]}", key=f"line {line}")
-                headings = {name: (k, found[k][2] or "") for name, k in places.items()}
+                headings = {name: (k, _unit(found[k][2] or "")) for name, k in places.items()}
                 data = [each for each in rows[place + 1 :] if each[1] != row]  # Page headings.
                 spills = [n for n, cells in data if any(cells[len(row) :])]
                 fits.append((len(row), delimiter, headings, data, spills))
@@ -67,6 +68,15 @@ def _table(
     if not data:
         raise InputError("has headings, and no cases")
     return delimiter, headings, data
+
+
+def _unit(written: str) -> str:
+    """Headings are often all in capitals."""
+    try:
+        measure_of(written)
+    except ValueError:
+        return written.lower() if written.isupper() else written
+    return written
 
 
 def _cell(row: list[str], place: int) -> str:

@@ -98,6 +98,7 @@ def test_the_interval_is_scipys(good, count):
 
 CLEAN = {"mass": ["1.5 kg", "1200.25 kg"], "part": ["left", "right, upper"]}
 SAVED = [
+    b'```\nMASS (KG),PART\n1.5,left\n1200.25,"right, upper"\n```\n',
     b'mass (kg),part\n1.5,left\n1200.25,"right, upper"\n',
     "\ufeffCases; of May\r\n;\r\nMass [kg];Part;note\r\n".encode()
     + "1,5;left;\r\n;;\r\n1.200,25;right, upper;é\r\n".encode(),
