@@ -3,27 +3,21 @@
 import math
 from types import MappingProxyType
 
+from actuators.line import LineParameters, check_line, recoil, wound
 from rt_sim.core.device import Device, Site
-from rt_sim.core.errors import InputError
 from rt_sim.core.records import Record, field
 from rt_sim.core.vectors import Z_AXIS, Vec3
 from rt_sim.environment.world import World, body_rotation
 from rt_sim.geometry.queries import ray
-from rt_sim.maths.linear import clamp, norm, transpose
+from rt_sim.maths.linear import norm, transpose
 
 PHASES = ("stowed", "flying", "anchored", "loose")
 STOWED, FLYING, ANCHORED, LOOSE = range(len(PHASES))
-_SHOT_NS = 1_000_000
-"""The recoil is spread over this."""
 
 
-class HarpoonParameters(Record):
+class HarpoonParameters(LineParameters):
     projectile_mass: float = field("kg", "For the recoil", required=True, positive=True)
     speed: float = field("m/s", "At which it is fired, along +z", required=True, positive=True)
-    length: float = field("m", "Of the line, which all runs out", required=True, positive=True)
-    stiffness: float = field("N/m", "Of the line, when taut", required=True, positive=True)
-    rewind_speed: float = field("m/s", "Of the motor", required=True, positive=True)
-    max_tension: float = field("N", "The drum slips above this", required=True, positive=True)
     holding_force: float = field("N", "It pulls out above this; 0 for never", minimum=0.0)
 
 
@@ -59,10 +53,7 @@ class Harpoon(Device):
 
     @staticmethod
     def prepare(parameters: HarpoonParameters, state: HarpoonState, site: Site) -> None:
-        # The line's force is held through each frame, which must be short beside its period.
-        if parameters.stiffness * site.dt**2 > 0.01 * site.mass:
-            most = 0.01 * site.mass / site.dt**2
-            raise InputError(f"must be at most {most:.3g} N/m, or raise its rate", key="stiffness")
+        check_line(parameters, site)
 
     @staticmethod
     def act(
@@ -82,9 +73,7 @@ class Harpoon(Device):
             state.will_hold, distance = distance < math.inf, min(distance, p.length)
             state.anchor, state.lands_at = p_A + way * distance, site.t + distance / p.speed
             state.phase, state.fired_ns, state.length = FLYING, site.t_ns, p.length
-        if site.t_ns < state.fired_ns + _SHOT_NS:
-            site.wake_ns = state.fired_ns + _SHOT_NS
-            site.force = Z_AXIS * (-p.projectile_mass * p.speed / (_SHOT_NS * 1e-9))
+        recoil(site, state.fired_ns, p.projectile_mass * p.speed)
         if state.phase == FLYING:
             if site.t < state.lands_at:
                 return
@@ -92,10 +81,7 @@ class Harpoon(Device):
 
         chord = state.anchor - p_A
         span = norm(chord) if state.phase == ANCHORED else 0.0
-        if command.tension > 0.0:
-            wanted = span - min(command.tension, p.max_tension) / p.stiffness
-            state.length = clamp(wanted, state.length - p.rewind_speed * site.dt, state.length)
-        state.length = clamp(max(state.length, span - p.max_tension / p.stiffness), 0.0, p.length)
+        state.length = wound(p, state.length, span, command.tension, site.dt)
         state.tension = max(p.stiffness * (span - state.length), 0.0)
         if 0.0 < p.holding_force < state.tension:
             state.phase, state.tension = LOOSE, 0.0

@@ -1,4 +1,7 @@
-"""A sampling head, which gathers regolith while its face lies near the ground."""
+"""A sampling head, which gathers regolith while its face lies near the ground.
+
+In the sandbox, it keeps the grains that enter its chamber.
+"""
 
 import math
 from types import MappingProxyType
@@ -17,6 +20,8 @@ class SamplerParameters(Record):
     reach: float = field(
         "m", "The gap along +z at which the flow has fallen to nothing", 0.1, positive=True
     )
+    chamber_radius: float = field("m", "In the sandbox: of the space behind its face", minimum=0.0)
+    chamber_length: float = field("m", "Likewise", minimum=0.0)
     noise: float = field("kg", "Deviation of the mass that it reports", minimum=0.0)
 
 
@@ -25,7 +30,7 @@ class SamplerCommand(Record):
 
 
 class SamplerState(Record):
-    mass: float = field("kg", "What it holds")
+    mass: float = field("kg", "What it holds, besides any grains")
     clogged: float = field("", "The share of the flow that is lost", positive=True, maximum=1.0)
 
 
@@ -38,6 +43,7 @@ class Sampler(Device):
     State = SamplerState
     Command = SamplerCommand
     Output = SamplerOutput
+    gathers = True
     jobs = (ray,)
     faults = MappingProxyType({"clogged": 1.0})
 
@@ -52,12 +58,17 @@ class Sampler(Device):
         if not command.collect:
             return
         p, axis = parameters, transpose(site.rotation).z
+        room = p.capacity if p.capacity > 0.0 else math.inf
+        if site.is_in_sandbox:
+            site.intake.radius = p.chamber_radius * math.sqrt(max(1.0 - state.clogged, 0.0))
+            site.intake.length, site.intake.capacity = p.chamber_length, room - state.mass
+            return
         # From behind the face, which may have sunk in.
         distance, up = cast_ray(world, site.t, site.position - axis * p.reach, axis, 2.0 * p.reach)
         if distance < math.inf:
             share = min(2.0 - distance / p.reach, 1.0) * max(-(up @ axis), 0.0)
             state.mass += p.flow * share * max(1.0 - state.clogged, 0.0) * site.dt
-            state.mass = min(state.mass, p.capacity if p.capacity > 0.0 else math.inf)
+            state.mass = min(state.mass, room - site.gathered)
 
     @staticmethod
     def sample(
@@ -67,4 +78,4 @@ class Sampler(Device):
         site: Site,
         world: World,
     ) -> None:
-        output.mass = state.mass + parameters.noise * normal(site.random)
+        output.mass = state.mass + site.gathered + parameters.noise * normal(site.random)

@@ -1,6 +1,7 @@
 """Arms: each joint holds its place, or follows a path that was planned in joint or in tip space."""
 
 import math
+from collections.abc import Collection
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -39,12 +40,13 @@ class Move(NamedTuple):
 class Linkage:
     """One vehicle's links and motors. An arm ends in a link with no child, and has its name."""
 
-    def __init__(self, sheet: Sheet, vehicle: str):
+    def __init__(self, sheet: Sheet, vehicle: str, taken: Collection[str] = ()):
+        """The motors that are `taken` have other work."""
         self._links: dict[str, dict[str, Any]] = sheet["vehicles"][vehicle]["links"]
         devices = {
             name: device
             for name, device in sheet["devices"].items()
-            if device["vehicle"] == vehicle and device["type"] in _MOTORS
+            if device["vehicle"] == vehicle and device["type"] in _MOTORS and name not in taken
         }
         self._motor_of = {device["link"]: name for name, device in devices.items()}
         self.limits = {

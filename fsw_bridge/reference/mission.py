@@ -3,10 +3,11 @@
 import math
 
 from fsw_bridge.client import GroundCommand, Step
-from fsw_bridge.reference import interface
+from fsw_bridge.reference import driving, interface
 from fsw_bridge.reference.arms import Arms, Linkage
 from fsw_bridge.reference.cycles import Meter
 from fsw_bridge.reference.deployment import Deployment, Reel
+from fsw_bridge.reference.driving import Rover, wheels_of
 from fsw_bridge.reference.hopping import Hopper
 from fsw_bridge.reference.journey import Journey, Progress
 from fsw_bridge.reference.manual import Stick
@@ -26,7 +27,7 @@ _HOP_WINDOW = 60.0
 
 
 class Mission:
-    """It flies the first spacecraft, winch, foot and set of arms that the data sheet lists."""
+    """It flies the first spacecraft, winch, foot, rover and set of arms in the data sheet."""
 
     def __init__(self, sheet: Sheet):
         settings = self._settings = Settings.read(sheet["settings"])
@@ -36,10 +37,14 @@ class Mission:
         self.hopper: Hopper | None = None
         self.journey: Journey | None = None
         self.arms: Arms | None = None
+        self.rover: Rover | None = None
         for name in sheet["vehicles"]:
-            if not self.arms and (linkage := Linkage(sheet, name)).limits:
-                self.arms = Arms(linkage, self._meter)
             craft = Craft(sheet, name)
+            if settings.wheel_radius and not self.rover and (wheels := wheels_of(sheet, craft)):
+                self.rover = Rover(wheels, craft.part("imu"), settings)
+            taken = self.rover.motors if self.rover else []
+            if not self.arms and (linkage := Linkage(sheet, name, taken)).limits:
+                self.arms = Arms(linkage, self._meter)
             imu, winch, foot = map(craft.part, ("imu", "winch", "foot"))
             if imu and craft.parts("reaction_wheel") and not self.spacecraft:
                 self.spacecraft = Spacecraft(sheet, craft, imu, settings, self._meter)
@@ -51,7 +56,12 @@ class Mission:
             if foot and not self.hopper:
                 self.hopper = Hopper(foot, craft.mass, craft.parts("flywheel"))
                 self.journey = Journey.aboard(self.hopper, craft, sheet["body"], self._meter)
-        if not (self.spacecraft or self.deployment or self.hopper or self.arms):
+        if (settings.wheel_radius or settings.waypoints) and not self.rover:
+            raise SettingsError(
+                "wheel_radius",
+                "a rover needs this, and motors on revolute joints along its y that have no limits",
+            )
+        if not (self.spacecraft or self.deployment or self.hopper or self.arms or self.rover):
             raise SettingsError(
                 None,
                 "nothing to fly: give a vehicle an imu and reaction wheels, a winch, a foot "
@@ -66,11 +76,13 @@ class Mission:
     @property
     def telemetry(self) -> dict[str, interface.Fields]:
         packets = interface.telemetry_of(self.spacecraft, self.deployment, self.hopper, self.arms)
+        packets |= driving.TELEMETRY if self.rover else {}
         return packets | (interface.JOURNEY_TELEMETRY if self.journey else {})
 
     @property
     def ground_commands(self) -> dict[str, interface.Command]:
         commands = interface.commands_of(self.spacecraft, self.deployment, self.hopper, self.arms)
+        commands |= driving.COMMANDS if self.rover else {}
         return commands | (interface.JOURNEY_COMMANDS if self.journey else {})
 
     def step(self, step: Step) -> None:
@@ -92,6 +104,9 @@ class Mission:
             self.journey.step(step)
         if self.arms:
             self.arms.step(step)
+        if self.rover:
+            self.rover.step(step)
+            self._meter.count("sequence", len(self.rover.wheels))
         for command in [*self._in_hand.values()]:
             if fate := self._fate_of(command):
                 step.acknowledge(self._in_hand.pop(_errand(command)), fate)
@@ -176,6 +191,8 @@ class Mission:
             case "move_tip" if arms:
                 arm, goal = [*arms.linkage.arms][given["arm"]], Vector(given["position"])
                 arms.move_tip(step.t, arm, goal, Vector(given["turn"]), given["speed"])
+            case "drive_to" | "halt" if self.rover:
+                self.rover.route = [[given["x"], given["y"]]] if given else []
             case "stop_arms" if arms:
                 arms.stop()
                 for errand in [e for e, c in self._in_hand.items() if c.name.startswith("move_")]:
@@ -209,6 +226,8 @@ class Mission:
                 if self.deployment.target != command.arguments["length"]:
                     return "dropped"
                 return _done(self.deployment.state is Reel.HOLDING)
+            case "drive_to" if self.rover:
+                return _done(not self.rover.route)
             case "hop" | "tumble" if self.hopper:
                 return _done(self.hopper.is_idle)
             case "hop_to" if self.journey and self.journey.progress is not Progress.ARRIVED:
@@ -231,6 +250,8 @@ class Mission:
                 swing_angle=Vector(winch.bearing).angle_to(Z),
                 swing=self.deployment.swing,
             )
+        if self.rover:
+            self.rover.report(step)
         if self.journey:
             step.telemetry("journey", progress=self.journey.progress, miss=self.journey.miss)
         if self.arms and (tips := self.arms.tips(step)):
@@ -243,6 +264,8 @@ def _errand(command: GroundCommand) -> str:
     """A command takes the place of an earlier one with the same errand."""
     if command.name in (*interface.MANOEUVRES, "go_to"):
         return "go_to"
+    if command.name == "halt":
+        return "drive_to"
     which = (str(command.arguments[key]) for key in ("joint", "arm") if key in command.arguments)
     return " ".join([command.name, *which])
 

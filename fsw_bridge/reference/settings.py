@@ -40,6 +40,10 @@ class Settings:
     hop_speed: float = _setting(0.03, 0.0)
     hop_elevation: float = _setting(math.radians(45), 0.0, math.pi / 2)
     hop_heading: float = _setting(0.0, -math.tau, math.tau)
+    wheel_radius: float | None = _setting(None, 1e-3)
+    drive_speed: float = _setting(0.1, 1e-5)
+    waypoints: Sequence[list[float]] = ()
+    waypoint_tolerance: float = _setting(0.15, 1e-3)
     recoveries_off: Sequence[str] = ()
     steering: str = "both"
     allocation: str = "fewest"
@@ -70,6 +74,9 @@ def _fault_in(key: str, value: Any, limits: Any) -> str:
             isinstance(value, list) and all(map(_is_cone, value)),
             f"a list as {_CONE}",
         )
+    elif key == "waypoints":
+        is_good = isinstance(value, list) and all(map(_is_waypoint, value))
+        wanted = "a list of places in metres, as [[2, 0], [4, 1.5]]"
     elif key == "first_guess":
         is_good, wanted = _is_vector(value), "a place, as [1500, 0, 0]"
     else:
@@ -86,6 +93,10 @@ def _is_vector(value: Any) -> bool:
     return (
         isinstance(value, list) and len(value) == 3 and all(map(_is_number, value)) and any(value)
     )
+
+
+def _is_waypoint(value: Any) -> bool:
+    return isinstance(value, list) and len(value) == 2 and all(map(_is_number, value))
 
 
 def _is_cone(value: Any) -> bool:

@@ -64,6 +64,11 @@ class Craft:
         attitude = turn * Rotation(device["attitude"])
         return Part(name, device["rate"], position, attitude, attitude(Z), device["parameters"])
 
+    def joint_of(self, link: str, axis: Vector) -> tuple[Vector, Vector]:
+        """Its place and its axis in the vehicle's frame, with every joint at zero."""
+        place, turn = self._poses[link]
+        return place, turn(axis)
+
     def part(self, kind: str) -> Part | None:
         """The first of its kind, if there is any."""
         return next(iter(self.parts(kind)), None)

@@ -6,6 +6,7 @@ from fsw_bridge.client import GroundCommand
 from fsw_bridge.reference import deployment, estimation, guidance, health, manoeuvres
 from fsw_bridge.reference.arms import Arms, Linkage, Move
 from fsw_bridge.reference.cycles import Meter
+from fsw_bridge.reference.driving import Rover, Wheel
 from fsw_bridge.reference.fixes import FixEstimate
 from fsw_bridge.reference.hop_search import HopSearch, Limits
 from fsw_bridge.reference.hopping import Hopper, Leap
@@ -34,7 +35,7 @@ _KINDS = (
     *(estimation.AttitudeEstimate, estimation.PositionEstimate, guidance.Spiral),
     *(Steering, Propulsion, FixEstimate, Arms, Move, *manoeuvres.Manoeuvre.__subclasses__()),
     *(Sampling, Phase, Abort, SamplingArm, TerrainEstimate, TerrainFilter),
-    *(health.WheelWatch, health.ThrusterWatch),
+    *(health.WheelWatch, health.ThrusterWatch, Rover),
     *(deployment.Deployment, deployment.Reel, Hopper, Leap, Journey, Progress, HopSearch, Limits),
 )
 
@@ -63,7 +64,9 @@ class KeptMission:
 
 def _fixtures_in(value: object, found: dict[str, object]) -> dict[str, object]:
     """All that comes from the data sheet."""
-    if isinstance(value, Part | Craft | Settings | Attractor | CoarseShape | Linkage | SiteMap):
+    if isinstance(
+        value, Part | Craft | Settings | Attractor | CoarseShape | Linkage | SiteMap | Wheel
+    ):
         found[f"{type(value).__name__} {getattr(value, 'name', '')}".strip()] = value
     elif isinstance(value, list | dict):
         for part in value.values() if isinstance(value, dict) else value:

@@ -67,6 +67,14 @@ class PayloadTruth(Record):
     angular_velocity: Vec3 = field("rad/s", "Relative to S, in S")
 
 
+class Chamber(Record):
+    """A cylinder behind a site, whose mouth faces +z."""
+
+    radius: float = field("m", "Zero while it is shut")
+    length: float = field("m", "Back from the site")
+    capacity: float = field("kg", "The most that it may hold")
+
+
 class Site(State):
     """A device's place on its vehicle: the truth there, and what the device does to it.
 
@@ -96,6 +104,8 @@ class Site(State):
     payload: PayloadTruth = field("", "If `latches`: where the payload is")
     joint: JointTruth = field("", "If it has `joints`: that of its link")
     pressed: float = field("N*s", "If it `feels`: all the normal impulse that its colliders took")
+    gathered: float = field("kg", "If it `gathers`: the grains of the sandbox that it has taken")
+    is_in_sandbox: bool = field("", "If it `gathers`: whether its vehicle has been handed over")
     to_sun: Vec3 = field("", "If it has a `face`: the unit vector toward the Sun, in S")
     sunlight: float = field("W/m^2", "If it has a `face`: the flux, times the share that is lit")
     charge: float = field("J", "What the vehicle's battery holds")
@@ -115,6 +125,7 @@ class Site(State):
     tip_off: Vec3 = field("rad/s", "A further relative turning, in S")
     capture: bool = field("", "Latch the free payload now, where it is")
     cut: bool = field("", "Cut the tether now")
+    intake: Chamber = field("", "If it `gathers`: it keeps the grains whose centres enter this")
     drive: JointDrive = field("", "If it has a `gear`: what it does to the joint")
     power: float = field("W", "Drawn beyond its `power` key; below zero, made. `sample` may set it")
 
@@ -159,6 +170,8 @@ class Device:
     """The device names a `payload`, which it can hold and let go."""
     feels: ClassVar[bool] = False
     """It is told of the contacts of its body's colliders, or of the `collider` that it names."""
+    gathers: ClassVar[bool] = False
+    """It can take grains from the sandbox, if its body has a collider."""
     joints: ClassVar[tuple[str, ...]] = ()
     """It works on the joint of its `link`, which must be of one of these kinds."""
     gear: ClassVar[Callable[..., Gear] | None] = None

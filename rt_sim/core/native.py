@@ -50,9 +50,10 @@ class RecordType(_Pointer):
 
 
 class BundleType(_Pointer):
-    def __init__(self, name: str, members: list[tuple[str, Any]]):
+    def __init__(self, name: str, members: list[tuple[str, Any]], is_fixed: bool):
+        self.is_fixed = is_fixed
         self.members = {member: (kind, i) for i, (member, kind) in enumerate(members)}
-        super().__init__(name, members)
+        super().__init__(name, (members, is_fixed))
 
 
 class TableType(types.Type):  # type: ignore[misc]
@@ -139,8 +140,8 @@ def _get_member(context: Any, builder: Any, kind: Any, header: Any, name: str) -
     def word(number: int, of: Any) -> Any:
         pointer = _offset(builder, header, _WORD(8 * (HEADER_WORDS * index + number)))
         value = builder.load(builder.bitcast(pointer, of.as_pointer()))
-        # A header never changes, so LLVM need not read it again after each store.
-        value.set_metadata("invariant.load", builder.module.add_metadata([]))
+        if kind.is_fixed:  # LLVM then need not read the header again after each store.
+            value.set_metadata("invariant.load", builder.module.add_metadata([]))
         return value
 
     start = word(0, _BYTE.as_pointer())

@@ -194,6 +194,10 @@ class State(Record):
     """A record that outlives a frame. Its rows lie in the one state buffer."""
 
 
+class Pooled(Record):
+    """A record that outlives a frame, in a table of `Pools` whose length can change."""
+
+
 class Scratch(Record):
     """A record that each frame writes before it reads."""
 

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rt_sim.core import native, records
-from rt_sim.core.records import Record
+from rt_sim.core.records import Pooled, Record
 
 T = TypeVar("T")
 
@@ -66,23 +66,27 @@ class Bundle:
 
     members: ClassVar[dict[str, Any]]
     _numba_type_class: ClassVar[Any]
+    _is_fixed: ClassVar[bool] = True
 
     def __init_subclass__(cls) -> None:
         hints = typing.get_type_hints(cls, include_extras=True)
         cls.members = {n: k for n, k in hints.items() if typing.get_origin(k) is not ClassVar}
         kinds = [(name, records.native_type(kind)) for name, kind in cls.members.items()]
-        cls._numba_type_class = native.BundleType(cls.__name__, kinds)
+        cls._numba_type_class = native.BundleType(cls.__name__, kinds, cls._is_fixed)
 
     def __init__(self, **given: Any):
         if unknown := given.keys() - self.members.keys():
             raise TypeError(f"{type(self).__name__} has no member {min(unknown)!r}")
         header = np.zeros((len(self.members), native.HEADER_WORDS), np.int64)
-        for entry, (name, kind) in zip(header, self.members.items(), strict=True):
-            value = vars(self)[name] = _checked(kind, given.get(name), name)
-            entry[:] = value._address, len(value) if isinstance(value, Table) else 0
         vars(self).update(
             _header=header, _address=header.ctypes.data, _numba_type_=self._numba_type_class
         )
+        for name, kind in self.members.items():
+            self._put(name, _checked(kind, given.get(name), name))
+
+    def _put(self, name: str, value: Any) -> None:
+        vars(self)[name], length = value, len(value) if isinstance(value, Table) else 0
+        vars(self)["_header"][[*self.members].index(name)] = value._address, length
 
     def __setattr__(self, name: str, value: Any) -> None:
         raise AttributeError(f"a member of {type(self).__name__} cannot be replaced")
@@ -134,6 +138,30 @@ class Bundle:
             for column in rows.dtype.names or ():  # Column by column leaves the padding zero.
                 arrays[name][column] = rows[column]
         return self.from_arrays(arrays), buffer
+
+
+class Pools(Bundle):
+    """A bundle whose members can be replaced, from Python, even in the midst of a kernel."""
+
+    _is_fixed = False
+
+    def replace(self, **given: Any) -> None:
+        for name, value in given.items():
+            self._put(name, _checked(self.members[name], value, name))
+            vars(self).pop(f"_room_for_{name}", None)
+
+    def resize(self, **counts: int) -> None:
+        """Rows keep their values, but may move. New `Pooled` ones have their defaults."""
+        for name, count in counts.items():
+            table = getattr(self, name)
+            room, old = vars(self).get(f"_room_for_{name}", table.array), len(table)
+            if count > len(room):
+                room = np.zeros((count + count // 2, *room.shape[1:]), room.dtype)
+                room[:old] = table.array
+            if count > old and issubclass(table.kind, Pooled):
+                room[old:count] = table.kind.rows(1)
+            vars(self)[f"_room_for_{name}"] = room
+            self._put(name, Table(table.kind, room[:count]))
 
 
 def _checked(kind: Any, value: Any, name: str) -> Any:

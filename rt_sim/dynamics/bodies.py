@@ -13,6 +13,15 @@ FREE, FIXED, REVOLUTE, PRISMATIC, BALL, LATCHED = range(len(JOINTS))
 NO_BODY = -1
 
 
+class Coupling(Record):
+    """A spring and a damper that hold a joint at a ratio to another's. Each of the two has one."""
+
+    body: int = field("", "The other")
+    ratio: float = field("", "This joint's angle, over the other's")
+    stiffness: float = field("N*m/rad", "As this joint feels it; 0 if there is none")
+    damping: float = field("N*m*s/rad", "Likewise")
+
+
 class Body(Record):
     """What never changes about a body and its joint."""
 
@@ -22,6 +31,7 @@ class Body(Record):
     stiffness: float = field("", "Of the joint's spring, in N/m or N*m/rad")
     damping: float = field("", "Of the joint's damper")
     rest: float = field("", "Where the spring is relaxed")
+    coupling: Coupling = field("", "To another joint")
     limited: bool = field("", "Whether the joint has limits")
     low: float = field("", "The joint's lower limit")
     high: float = field("", "Its upper limit; a ball joint's largest angle")

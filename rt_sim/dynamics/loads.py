@@ -23,6 +23,13 @@ def gather_loads(forest: Forest, group: Group) -> None:
         motion.torque = cross(rotation @ state.center, weight) + rotation @ (
             tidal + drive.torque - drive.rotor_torque
         )
+        if body.coupling.stiffness > 0.0:
+            tie, other = body.coupling, forest.states[body.coupling.body].at
+            strain, rate = (
+                at.position.x - tie.ratio * other.position.x,
+                at.velocity.x - tie.ratio * other.velocity.x,
+            )
+            _push_joint(forest, i, -tie.stiffness * strain - tie.damping * rate)
         if body.stiffness == 0.0 and body.damping == 0.0:
             continue
 

@@ -60,10 +60,12 @@ def spring_step(forest: Forest, group: Group) -> tuple[float, int]:
 @inline
 def _spring_of(body: Body) -> tuple[float, float]:
     """The stiffness and the damping across a joint."""
-    gear = body.gear
+    gear, tie = body.gear, body.coupling
+    # Two joints that strain a coupling together feel it twice.
+    stiffness, damping = body.stiffness + 2.0 * tie.stiffness, body.damping + 2.0 * tie.damping
     if gear.mesh_stiffness > 0.0:
-        return body.stiffness + gear.mesh_stiffness, body.damping + gear.mesh_damping
-    return body.stiffness + gear.position_gain, body.damping + gear.rate_gain + gear.drag
+        return stiffness + gear.mesh_stiffness, damping + gear.mesh_damping
+    return stiffness + gear.position_gain, damping + gear.rate_gain + gear.drag
 
 
 @kernel

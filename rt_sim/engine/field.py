@@ -6,7 +6,7 @@ from rt_sim.core.vectors import ZERO, ZERO_MATRIX, Vec3
 from rt_sim.dynamics.bodies import NO_BODY, Group
 from rt_sim.engine.model import Expansion, Model
 from rt_sim.environment.gravity import field_at, pull_of_others
-from rt_sim.environment.world import World, body_rotation
+from rt_sim.environment.world import World, body_rotation, hard_ground
 from rt_sim.geometry.queries import is_inside, nearest
 from rt_sim.maths.linear import norm, trace, transpose
 
@@ -100,5 +100,5 @@ def is_buried(model: Model, slot: int) -> bool:
     if world.body.gm == 0.0:
         return False
     if len(world.gravity_shape.facets) > 0 or len(world.gravity.strips) == 0:
-        return is_inside(world.shape, expansion.point, world.body.radius)
+        return is_inside(hard_ground(world), expansion.point, world.body.radius)
     return trace(expansion.gradient) * world.body.radius**3 < -world.body.gm

@@ -9,7 +9,9 @@ from rt_sim.engine.model import NANOSECONDS, Model, now, time_of_tick
 from rt_sim.engine.motion import advance_groups
 from rt_sim.engine.other_bodies import watch_limits
 from rt_sim.engine.power import spend_power
+from rt_sim.engine.sandbox import advance_with_grains, watch_sandbox
 from rt_sim.engine.sensing import sense
+from rt_sim.engine.soft_soil import watch_soil
 from rt_sim.engine.truth import check_finite, log_truth, watch_ground
 
 
@@ -27,7 +29,10 @@ def run_frames(model: Model, count: int) -> None:
             until_ns = next_edge(model, next_due(model, end_ns))
             span = (until_ns - clock.now_ns) / NANOSECONDS
             actuate(model, span)
-            advance_groups(model, now(model), span)
+            if model.sandbox.occupancy.visitors > 0:
+                advance_with_grains(model, now(model), span)
+            else:
+                advance_groups(model, now(model), span)
             clock.now_ns = until_ns
             if len(model.batteries) > 0:
                 spend_power(model, span)
@@ -48,6 +53,10 @@ def run_frames(model: Model, count: int) -> None:
 def observe(model: Model) -> None:
     """Sample the sensors and log the truth at the present tick, after what is due at it."""
     take_due(model)
+    if len(model.world.soils) > 0:
+        watch_soil(model)
+    if model.sandbox.venue.present:
+        watch_sandbox(model)
     sense(model)
     tick, settings = model.clock.tick, model.settings
     if tick % settings.log_period == 0 or tick in (settings.last_tick, model.clock.ended_at):

@@ -14,11 +14,14 @@ from rt_sim.dynamics.stops import Stops
 from rt_sim.dynamics.tether import Tethers
 from rt_sim.engine.hardware import Hardware
 from rt_sim.engine.rows import Rows
+from rt_sim.engine.visits import Sandbox
 from rt_sim.environment.sky import NOBODY
 from rt_sim.environment.world import World
 from rt_sim.resources.battery import Battery, Charge
 from rt_sim.surface.colliders import Collisions
 from rt_sim.surface.ejecta import Ejecta
+from rt_sim.surface.presses import Foot, Sole
+from rt_sim.surface.soil.records import Soils
 
 NANOSECONDS = 1e9
 CULPRITS = ("device", "force", "group")
@@ -149,6 +152,11 @@ class Model(Bundle):
     collisions: Collisions
     stops: Stops
     ejecta: Ejecta
+    feet: Table[Foot]
+    soles: Table[Sole]
+    """There are none of these two unless some ground is loose."""
+    soils: Soils
+    sandbox: Sandbox
     expansions: Table[Expansion]
     """One for each body, then one for each node of a tether."""
     forces: Table[Force]

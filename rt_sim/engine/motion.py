@@ -17,7 +17,9 @@ from rt_sim.dynamics.tanks import slosh_step
 from rt_sim.engine.constraining import constrain, even_step
 from rt_sim.engine.field import weigh_bodies
 from rt_sim.engine.lines import move_tethers
+from rt_sim.engine.loose_ground import add_presses, note_presses
 from rt_sim.engine.model import FORCE, GROUP, Model
+from rt_sim.engine.soft_soil import press_soil
 from rt_sim.environment.world import spin
 from rt_sim.maths.linear import cross
 from rt_sim.surface.collision import may_meet
@@ -59,7 +61,7 @@ def advance_group(model: Model, group: Group, index: int, start: float, span: fl
         or group.last_tether > group.first_tether
         or group.last_meeting > group.first_meeting
     )
-    left = span
+    left, on_soil = span, 0.0
     if group.driven:  # A prescribed joint's acceleration is a part of its motion.
         place_bodies(forest, group)
     for _ in range(model.settings.max_substeps):
@@ -74,11 +76,18 @@ def advance_group(model: Model, group: Group, index: int, start: float, span: fl
         accelerate(forest, group, False, ZERO)
         if group.last_tank > group.first_tank:
             h = min(h, slosh_step(forest, group))
+        if len(model.world.soils) > 0:
+            if on_soil <= 1e-9 * span:  # Its forces are held through any shorter steps.
+                on_soil = even_step(left, press_soil(model, group, t, h))
+            h = min(h, on_soil * (1.0 + 1e-9))
         h, holding = (
             constrain(model, group, t, h, left) if constrained else (even_step(left, h), False)
         )
         if h == 0.0:  # An impact has changed the velocities.
+            on_soil = 0.0
             continue
+        if len(model.world.soils) > 0:
+            note_presses(model, group, model.soils.presses, t, h)
 
         for stage in range(4):
             if stage > 0:
@@ -89,7 +98,7 @@ def advance_group(model: Model, group: Group, index: int, start: float, span: fl
             place_bodies(forest, group)
         if group.last_tether > group.first_tether:
             move_tethers(model, group, t, h)
-        left -= h
+        left, on_soil = left - h, on_soil - h
         if not left > 0.0:
             return
     raise RunError("it needs more steps in one frame than sim.max_substeps; raise that or sim.rate")
@@ -101,6 +110,9 @@ def _load_bodies(model: Model, group: Group, t: float) -> None:
     gather_loads(model.forest, group)
     if group.last_force > group.first_force:
         apply_force_models(model, group, t)
+    if len(model.feet) > 0:
+        add_presses(model, group, model.soils.presses, 1.0)
+        add_presses(model, group, model.sandbox.presses, 1.0)
     factorise(model.forest, group)
 
 

@@ -5,6 +5,7 @@ from rt_sim.core.records import Record, field
 from rt_sim.core.tables import Bundle, Table
 from rt_sim.core.vectors import Mat3, Quat, Vec3
 from rt_sim.engine.ejecta_rows import CountRow, ParticleRow
+from rt_sim.engine.regolith_rows import BallRow, CellRow, ChainRow, SandboxRow, SoilRow
 
 EVENTS = (
     *("fault", "fault_cleared", "release", "touch", "rest", "empty", "buried", "tether_buried"),
@@ -18,11 +19,11 @@ EVENTS = (
         "brown_out",
         "power_back",
     ),
-    *("settled", "escaped"),
+    *("settled", "escaped", "handed_over", "handed_back", "unconverged"),
 )
 FAULT, FAULT_CLEARED, RELEASE, TOUCH, REST, EMPTY, BURIED, TETHER_BURIED = range(8)
 TOO_NEAR, IN_OTHER_BODY, SEPARATION, LATCH, BROKEN, CUT, BROWN_OUT, POWER_BACK = range(8, 16)
-SETTLED, ESCAPED = range(16, len(EVENTS))
+SETTLED, ESCAPED, HANDED_OVER, HANDED_BACK, UNCONVERGED = range(16, len(EVENTS))
 EVENT_RING = 0
 
 
@@ -136,7 +137,7 @@ class TouchRow(Record):
 class EventRow(Record):
     t: float = field("s", "Time")
     kind: int = field("", "What happened", choices=EVENTS)
-    subject: int = field("", "The index of the fault, the vehicle or the tether")
+    subject: int = field("", "The index of the fault, the vehicle or the tether; or a count")
     value: float = field("", "A speed or a tension, where there is one")
     part: int = field("", "Of a touch: the collider")
     other: int = field("", "Of a touch: the other collider, or the ground")
@@ -165,6 +166,11 @@ class Rows(Bundle):
     touches: Table[TouchRow]
     counts_of_ejecta: Table[CountRow]
     particles: Table[ParticleRow]
+    soil: Table[SoilRow]
+    cells: Table[CellRow]
+    sandbox: Table[SandboxRow]
+    balls: Table[BallRow]
+    chains: Table[ChainRow]
     events: Table[EventRow]
     words: Table[float]
 

@@ -106,7 +106,7 @@ def clear_effects(site: Site) -> None:
     site.release = site.capture = site.cut = False
     site.tip_off, site.release_impulse, site.power, drive = ZERO, 0.0, 0.0, site.drive
     drive.effort = drive.most_effort = drive.friction = drive.acceleration = drive.jerk = 0.0
-    drive.servo = False
+    drive.servo, site.intake.radius = False, 0.0
 
 
 @inline

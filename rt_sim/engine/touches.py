@@ -4,7 +4,7 @@ import math
 
 from rt_sim.core.jobs import job
 from rt_sim.core.kernel import inline, kernel
-from rt_sim.core.vectors import ZERO
+from rt_sim.core.vectors import ZERO, Vec3
 from rt_sim.dynamics.bodies import Group
 from rt_sim.engine.model import Model
 from rt_sim.engine.rows import TOUCH, TouchRow, next_row, note_event
@@ -13,9 +13,9 @@ from rt_sim.maths.linear import norm, transpose
 from rt_sim.surface.colliders import GROUND, Meeting, Touch
 from rt_sim.surface.ejecta import Ejecta, throw
 
-_NEW_TOUCH = 1.0
+NEW_TOUCH = 1.0
 """After so many seconds out of contact, a touch is among the run's events, and not only a row."""
-_TURNED = 1e-3
+TURNED = 1e-3
 """The share of its first speed below which a soft touch has stopped closing."""
 
 
@@ -39,32 +39,40 @@ def note_touches(model: Model, group: Group, t: float, h: float) -> None:
                     place += model.forest.motions[pair.body].position + pair.arm + pair.lever
                     speed, sliding = max(speed, pair.closing), max(sliding, pair.sliding)
         # A soft touch is over when the two have parted, or are no longer being driven apart.
-        has_turned = touch.closing < _TURNED * touch.speed
+        has_turned = touch.closing < TURNED * touch.speed
         if touch.is_on and (
             closing == -math.inf
-            or (has_turned and closing > touch.closing - _TURNED**2 * touch.speed)
+            or (has_turned and closing > touch.closing - TURNED**2 * touch.speed)
         ):
-            _finish(model, meeting, touch, t)
+            finish_touch(model, meeting, touch, t)
         if struck > 0 and not touch.is_on:
-            touch.is_on, touch.began, touch.place = True, t, place / struck
-            touch.speed, touch.sliding_speed, touch.impulse = speed, sliding, ZERO
-            touch.is_event = _has_flown(model, meeting, t)
+            begin_touch(model, meeting, touch, t, place / struck, speed, sliding)
         if touch.is_on:
             touch.impulse, touch.closing = touch.impulse + impulse, closing
             if h == 0.0:
-                _finish(model, meeting, touch, t)
+                finish_touch(model, meeting, touch, t)
         if closing > -math.inf:
-            _note_contact(model, meeting, pressure, t, h)
+            note_contact(model, meeting, pressure, t, h)
 
 
 @inline
-def _has_flown(model: Model, meeting: Meeting, t: float) -> bool:
+def begin_touch(
+    model: Model,
+    meeting: Meeting,
+    touch: Touch,
+    t: float,
+    place: Vec3,
+    speed: float,
+    sliding: float,
+) -> None:
+    touch.is_on, touch.began, touch.place = True, t, place
+    touch.speed, touch.sliding_speed, touch.impulse = speed, sliding, ZERO
     state = model.vehicle_states[model.collisions.colliders[meeting.collider].vehicle]
-    return t - (state.held_until if meeting.other == GROUND else state.met_at) > _NEW_TOUCH
+    touch.is_event = t - (state.held_until if meeting.other == GROUND else state.met_at) > NEW_TOUCH
 
 
 @inline
-def _note_contact(model: Model, meeting: Meeting, pressure: float, t: float, h: float) -> None:
+def note_contact(model: Model, meeting: Meeting, pressure: float, t: float, h: float) -> None:
     collisions = model.collisions
     state = model.vehicle_states[collisions.colliders[meeting.collider].vehicle]
     collisions.pressed[meeting.collider].impulse += pressure
@@ -78,7 +86,7 @@ def _note_contact(model: Model, meeting: Meeting, pressure: float, t: float, h: 
 
 
 @kernel
-def _finish(model: Model, meeting: Meeting, touch: Touch, t: float) -> None:
+def finish_touch(model: Model, meeting: Meeting, touch: Touch, t: float) -> None:
     touch.is_on = False
     row = _log(model, meeting.collider, meeting.other, touch, t)
     if touch.is_event:

@@ -18,6 +18,7 @@ from rt_sim.geometry.made import ellipsoid, roughened, rubble_pile
 from rt_sim.geometry.mending import Mended
 from rt_sim.geometry.mesh import Mesh
 from rt_sim.geometry.patches import Patch, with_patch
+from rt_sim.geometry.primitives import box
 from rt_sim.geometry.shape import Shape, digest_of, mesh_of, prepare_shape
 from rt_sim.geometry.store import Arrays, stored
 from rt_sim.maths.linear import as_vec3
@@ -62,6 +63,10 @@ def prepared_rubble_pile(seed: int, facets: int | None = None) -> Prepared:
 
 def prepared_ellipsoid(extents: tuple[float, float, float], facets: int | None = None) -> Prepared:
     return _made(ellipsoid, extents, facets)
+
+
+def prepared_box(extents: tuple[float, float, float]) -> Prepared:
+    return _made(box, extents, None)
 
 
 def _made(make: Callable[..., Mesh], terms: object, facets: int | None) -> Prepared:

@@ -14,6 +14,7 @@ from rt_sim.core.vectors import NO_ROTATION, X_AXIS, Z_AXIS, ZERO, Mat3, Quat, V
 from rt_sim.environment.appearance import Appearance, Prop, Puff
 from rt_sim.environment.gravity_tables import Gravity
 from rt_sim.environment.harmonics import Harmonics
+from rt_sim.environment.regolith import LooseGround, Soil
 from rt_sim.environment.sky import NOBODY, Sky, place_of, turn_of
 from rt_sim.geometry.queries import ray
 from rt_sim.geometry.shape import Shape
@@ -70,9 +71,20 @@ class World(Bundle):
     sky: Sky
     companion: Companion
     appearance: Appearance
+    soils: Table[Soil]
+    bedrock: Shape
+    """If any ground is loose: the shape, with pits under the soils and the sandbox."""
+    cover: Shape
+    """The part of the shape that lies over the soils' pits."""
     props: Table[Prop]
     puffs: Table[Puff]
-    """Only the renderer's world has any of these two."""
+    loose: LooseGround
+    """Only the renderer's world has any of these three."""
+
+
+@inline
+def hard_ground(world: World) -> Shape:
+    return world.bedrock if len(world.bedrock.facets) > 0 else world.shape
 
 
 @inline
@@ -150,5 +162,13 @@ def _cast(
 
 def with_uniform_spin(world: World) -> World:
     """The central body alone, turning for ever as it does at t = 0."""
-    kept = World.members.keys() - {"sky", "companion"}
-    return World(**{name: getattr(world, name) for name in kept})
+    return _without(world, "sky", "companion")
+
+
+def hardened(world: World) -> World:
+    """With ground that is all rigid, at the height of the undisturbed soil."""
+    return _without(world, "soils", "bedrock", "cover")
+
+
+def _without(world: World, *names: str) -> World:
+    return World(**{name: getattr(world, name) for name in World.members if name not in names})

@@ -2,6 +2,7 @@
 
 import dataclasses
 import math
+from collections.abc import Callable
 
 import numpy as np
 
@@ -81,7 +82,12 @@ def with_patch(mesh: Mesh, patch: Patch, measured: Mesh | None = None) -> Mesh:
     if not distance <= reach:
         raise ValueError("the shape has no ground at this latitude and longitude")
     centre = outward * (reach - distance)
-    mesh = _refined(mesh, centre, patch)
+
+    def longest_at(middles: Reals, lengths: Reals) -> Reals:
+        gaps = np.maximum(np.linalg.norm(middles - centre, axis=1) - lengths / 2, 0)
+        return math.sqrt(2) * patch.edge_at(gaps)
+
+    mesh = refined(mesh, longest_at)
     inside = np.linalg.norm(mesh.vertices - centre, axis=1) < patch.radius
     up = unit_vectors(area_vectors(mesh.vertices[mesh.facets[inside[mesh.facets[:, 0]]]]).sum(0))
     points = mesh.vertices[inside] - centre
@@ -95,15 +101,14 @@ def with_patch(mesh: Mesh, patch: Patch, measured: Mesh | None = None) -> Mesh:
     return Mesh(vertices, mesh.facets)
 
 
-def _refined(mesh: Mesh, centre: Reals, patch: Patch) -> Mesh:
-    """Halve each edge that is too long, in both of its facets, until none is."""
+def refined(mesh: Mesh, longest_at: Callable[[Reals, Reals], Reals]) -> Mesh:
+    """Halve each edge, in both of its facets, until none is too long for its middle and length."""
     vertices, facets, done = mesh.vertices, mesh.facets, []
     while len(facets):
         order, firsts, counts = shared_sides(facets)
         start, end = (vertices[ends[order[firsts]]] for ends in side_ends(facets))
         lengths, middles = np.linalg.norm(end - start, axis=1), (start + end) / 2
-        gaps = np.maximum(np.linalg.norm(middles - centre, axis=1) - lengths / 2, 0)
-        is_long = lengths > math.sqrt(2) * patch.edge_at(gaps)
+        is_long = lengths > longest_at(middles, lengths)
         new = np.empty(facets.size, np.int32)
         new[order] = np.where(is_long, len(vertices) + is_long.cumsum() - 1, -1).repeat(counts)
         vertices, is_split = (

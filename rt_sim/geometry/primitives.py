@@ -48,6 +48,21 @@ def sphere(radius: float, sides: int) -> Mesh:
     return revolved(radius * np.column_stack([radii, -np.cos(angles)]), sides)
 
 
+def helix(
+    radii: tuple[float, float], pitch: float, turns: float, thickness: float, sides: int
+) -> Mesh:
+    """A right-handed flight about z, whose section is a rectangle."""
+    angles = np.linspace(0, math.tau * turns, math.ceil(sides * turns) + 1)[:, None]
+    radius, lift = np.array(radii)[[0, 1, 1, 0]], thickness * np.array([-0.5, -0.5, 0.5, 0.5])
+    heights = pitch * (angles / math.tau - turns / 2) + lift
+    vertices = np.stack([radius * np.cos(angles), radius * np.sin(angles), heights], axis=-1)
+    a = np.arange(4 * len(angles) - 4).reshape(-1, 4)
+    b, last = np.roll(a, -1, axis=1), a.size
+    walls = np.stack([a, a + 4, b + 4, a, b + 4, b], axis=-1).reshape(-1, 3)
+    ends = [(0, 1, 2), (0, 2, 3), (last, last + 2, last + 1), (last, last + 3, last + 2)]
+    return Mesh(vertices, np.vstack([walls, ends]))
+
+
 def hull(points: Reals) -> Mesh:
     """Raises ValueError if they lie in one plane."""
     from scipy.spatial import ConvexHull, QhullError

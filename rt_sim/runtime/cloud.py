@@ -26,9 +26,9 @@ _STEPS_A_THREAD = 16
 
 class Cloud:
     def __init__(self, sim: Simulation):
-        assert sim.scenario.ejecta
+        assert sim.scenario.all_ejecta
         self._sim, self._ejecta = sim, sim.model.ejecta
-        self._period = sim.scenario.ejecta.frames_a_row(sim.scenario.sim.rate)
+        self._period = sim.scenario.all_ejecta.frames_a_row(sim.scenario.sim.rate)
         self._puffs = Table.blank(Puff, len(self._ejecta.particles))
         self.catch_up()  # With the next two, so that nothing is left to compile.
         self.puffs()

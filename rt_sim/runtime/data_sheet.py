@@ -103,6 +103,7 @@ def _body(scenario: Scenario, world: World) -> dict[str, Any]:
     if len(world.shape.facets):
         # A fine patch would draw most of the facets to itself.
         is_refined = scenario.central_body and scenario.central_body.is_refined
+        is_refined = is_refined or len(world.bedrock.facets) > 0
         coarse = _coarsen(mesh_of(world.gravity_shape if is_refined else world.shape))
         # Five figures of the body's size are ample, and keep the sheet short on a serial line.
         vertices = coarse.vertices.round(4 - math.floor(math.log10(body.radius)))

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from rt_sim.core.records import Record
+from rt_sim.environment.regolith import Plot
 from rt_sim.geometry.clustering import Triangles, lighten
 from rt_sim.geometry.shape import mesh_of
 from rt_sim.runtime.checkpoints.overrides import HOME
@@ -68,6 +69,8 @@ def header_of(sim: Simulation, bench: Bench | None, tables: dict[str, TableSpec]
         "real": json.dumps(sim.real),
         "home": _storable(HOME),
     }
+    if plots := _plots_of(sim):
+        attributes["plots"] = json.dumps(plots)
     if bench:
         attributes["bench"] = _storable(bench.name)
     if sim.world.sun.present:
@@ -95,6 +98,15 @@ def _storable(text: str) -> str:
 
 def _cameras(sim: Simulation) -> dict[str, Any]:
     return {name: v.parameters for name, v in sim.devices.items() if v.kind.imager is not None}
+
+
+def _plots_of(sim: Simulation) -> dict[str, Any]:
+    def terms(plot: Plot) -> dict[str, Any]:
+        return {key: getattr(plot, key) for key in ("origin", "axes", "radius", "depth")}
+
+    soils = zip(sim.scenario.soils, sim.world.soils, strict=True)
+    plots = {f"soils/{name}": terms(soil.plot) | {"cell": soil.cell} for name, soil in soils}
+    return plots | ({"sandbox": terms(sim.model.sandbox.venue.plot)} if sim.sandbox else {})
 
 
 def _colliders_of(sim: Simulation) -> dict[str, Any]:

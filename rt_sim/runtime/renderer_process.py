@@ -135,8 +135,10 @@ class RendererProcess:
 
     def order(self, camera: str, slot: int, exposure: bytes, snapshot: bytes) -> None:
         """Raises OSError if the process has gone."""
-        self._arrays[_snapshots_of(camera)][slot] = np.frombuffer(snapshot, np.uint8)
-        message = pickle.dumps((camera, slot, exposure))
+        self._arrays[_snapshots_of(camera)][slot, : len(snapshot)] = np.frombuffer(
+            snapshot, np.uint8
+        )
+        message = pickle.dumps((camera, slot, exposure, len(snapshot)))
         self._connection.send_bytes(message)  # Quicker than send.
 
     def answer(self, timeout: float) -> str | Notice | Failure | None:
@@ -228,8 +230,8 @@ def _serve(connection: Connection, file: int) -> None:
                 imagers[camera.name] = kind.imager(parameters, world), kind.Output
         while True:
             connection.send(DONE)
-            name, slot, exposure = connection.recv()
-            scenery.pose(arrays[_snapshots_of(name)][slot].tobytes(), world)
+            name, slot, exposure, size = connection.recv()
+            scenery.pose(arrays[_snapshots_of(name)][slot, :size].tobytes(), world)
             imager, output = imagers[name]
             with voice.of(name):
                 arrays[_slots_of(name)][slot] = imager(_record(output, exposure))

@@ -23,6 +23,7 @@ from rt_sim.runtime.priority import check_core
 from rt_sim.runtime.recorder import Recorder
 from rt_sim.runtime.renderer_process import RendererProcess
 from rt_sim.runtime.run_events import RunEvents
+from rt_sim.runtime.sandbox import refuse_a_clock
 from rt_sim.runtime.simulation import Simulation
 
 if TYPE_CHECKING:
@@ -91,6 +92,7 @@ class Run:
         logging.getLogger("neohil").addHandler(events)
         stack.callback(logging.getLogger("neohil").removeHandler, events)
         check_core(bench)
+        refuse_a_clock(scenario, bench)
         plan = Plan(scenario, bench)
         check_capacity(plan)
         if not plan.links and any(event.is_for_avionics for event in scenario.events.values()):

@@ -1,4 +1,4 @@
-"""Vehicles and tethers as triangles, and ejecta as puffs, for the renderer.
+"""Vehicles and tethers as triangles, and ejecta as puffs, for the renderer; and any loose ground.
 
 The run takes a snapshot at each exposure, and the renderer's process poses the triangles.
 """
@@ -11,9 +11,10 @@ from numpy.typing import NDArray
 
 from rt_sim.core.tables import Table
 from rt_sim.environment.appearance import Prop, Puff
-from rt_sim.environment.world import Companion, World
+from rt_sim.environment.world import Companion, World, hard_ground
 from rt_sim.geometry import primitives
 from rt_sim.geometry.mesh import Reals, area_vectors, unit_vectors
+from rt_sim.runtime import loose_scenery
 from rt_sim.surface.colliders import Collisions
 
 if TYPE_CHECKING:
@@ -36,9 +37,17 @@ class Scenery:
     tethers: list[tuple[int, int, float]]
     """The index, the points that stand for it, and the radius of each."""
     puffs: int
+    loose_bytes: int = 0
+    """The most that a snapshot has of soil and grains."""
+    sculptor: loose_scenery.Sculptor = dataclasses.field(default_factory=loose_scenery.Sculptor)
 
     @property
     def snapshot_bytes(self) -> int:
+        """At most."""
+        return self._fixed_bytes + self.loose_bytes
+
+    @property
+    def _fixed_bytes(self) -> int:
         vectors = 6 * len(self.bodies) + sum(2 * points for _, points, _ in self.tethers)
         return 24 * vectors + self.puffs * Puff.dtype.itemsize
 
@@ -56,10 +65,12 @@ class Scenery:
             nodes = first + np.arange(points) * out // (points - 1)
             parts += [tethers.nodes.array[key][nodes] for key in ("position", "velocity")]
         parts += [sim.cloud.puffs()] if sim.cloud else []
-        return b"".join([part.tobytes() for part in parts])
+        return b"".join([part.tobytes() for part in parts]) + loose_scenery.snapshot(sim)
 
     def pose(self, snapshot: bytes, world: World) -> None:
-        """Fill in the props and the puffs of a world that `seen_of` has made."""
+        """Fill in the props, the puffs and the loose ground of a world that `seen_of` has made."""
+        self.sculptor.pose(snapshot[self._fixed_bytes :], world)
+        snapshot = snapshot[: self._fixed_bytes]
         of_props = len(snapshot) - world.puffs.array.nbytes
         world.puffs.array[:] = np.frombuffer(snapshot[of_props:], Puff.dtype)
         props, vectors = world.props.array, np.frombuffer(snapshot[:of_props]).reshape(-1, 3)
@@ -93,9 +104,9 @@ class Scenery:
 def seen_of(world: World, scenery: Scenery) -> World:
     """All of a world that can be seen, with room for the scenery."""
     other = Companion(shape=world.companion.shape, appearance=world.companion.appearance)
-    kept = {name: getattr(world, name) for name in ("body", "shape", "sun", "appearance")}
+    kept = {name: getattr(world, name) for name in ("body", "sun", "appearance", "soils", "cover")}
     props, puffs = Table.blank(Prop, len(scenery)), Table.blank(Puff, scenery.puffs)
-    return World(**kept, companion=other, props=props, puffs=puffs)
+    return World(**kept, shape=hard_ground(world), companion=other, props=props, puffs=puffs)
 
 
 def triangles_of(collisions: Collisions, index: int) -> Reals:
@@ -134,6 +145,7 @@ def scenery_of(sim: "Simulation") -> Scenery:
             if s.diameter
         ],
         len(model.ejecta.particles),
+        loose_scenery.most_bytes(sim),
     )
 
 

@@ -23,6 +23,8 @@ from rt_sim.runtime.checkpoints.file import Checkpoint
 from rt_sim.runtime.checkpoints.overrides import Changes
 from rt_sim.runtime.cloud import Cloud
 from rt_sim.runtime.journal import Journal
+from rt_sim.runtime.sandbox import SandboxKeeper, unconverged_text
+from rt_sim.runtime.soil import SoilKeeper
 from rt_sim.runtime.streams import Stream
 from rt_sim.runtime.views import DeviceView, VehicleView
 from rt_sim.scenario import plugins
@@ -48,6 +50,8 @@ _EVENT_TEXTS = {
     rows.POWER_BACK: "has power again",
     rows.SETTLED: "has been settled since {value:.6g} s",
     rows.ESCAPED: "has escaped, and is {value:.6g} m away",
+    rows.HANDED_OVER: "is handed to the sandbox",
+    rows.HANDED_BACK: "is handed back from the sandbox",
 }
 _OF_A_TETHER = (rows.RELEASE, rows.TETHER_BURIED, rows.BROKEN, rows.CUT)
 _WORTH_A_NOTICE = (rows.TOO_NEAR, rows.IN_OTHER_BODY)
@@ -100,7 +104,11 @@ class Simulation:
         self._numerator, self._denominator = self._period.as_integer_ratio()
         self._tick = row_of(self.model.clock)["tick"].data
         self._failure: RunError | None = None
-        self.cloud = Cloud(self) if scenario.ejecta else None
+        if progress and scenario.sandbox:
+            progress("Compiling the grains")
+        self.soil = SoilKeeper(self) if scenario.soils else None
+        self.sandbox = SandboxKeeper(self) if scenario.sandbox else None
+        self.cloud = Cloud(self) if scenario.all_ejecta else None
         self.agenda = Agenda(self)
         for name in real:
             self.devices[name].make_real()
@@ -205,6 +213,8 @@ class Simulation:
         self._failure = RunError("a checkpoint was refused, and left no state to go on from")
         changes = self.saved_state.restore(checkpoint)
         self._failure, self._events_taken = None, self._events.count
+        if self.soil:
+            self.soil.fit_prints()
         self._run(0)  # Places the bodies, for the views.
         for vehicle in self.vehicles.values():
             vehicle.forget()
@@ -221,6 +231,10 @@ class Simulation:
     def _event(self, t: float, kind: int, subject: int, value: float, *touch: Any) -> SimEvent:
         if kind in (rows.FAULT, rows.FAULT_CLEARED):
             return self.agenda.fault_event(t, kind, subject)
+        if kind == rows.UNCONVERGED:
+            text = unconverged_text(subject, value)
+            logging.getLogger("neohil").warning("the sandbox %s", text, extra={"logged": True})
+            return SimEvent(t, "sandbox", rows.EVENTS[kind], text)
         layout = self.layout
         names = layout.tethers if kind in _OF_A_TETHER else layout.vehicles
         who = names[subject]

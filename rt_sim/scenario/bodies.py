@@ -19,6 +19,7 @@ from rt_sim.environment.harmonics_setup import Coefficients, coefficients_of
 from rt_sim.environment.prepared import (
     OpenMeshError,
     Prepared,
+    prepared_box,
     prepared_ellipsoid,
     prepared_file,
     prepared_patch,
@@ -113,6 +114,9 @@ def _prepared(scenario: Scenario, key: str, given: Celestial, which: str) -> Pre
         case "ellipsoid":
             assert given.extents
             return prepared_ellipsoid(given.extents, given.facets)
+        case "box":
+            assert given.extents
+            return prepared_box(given.extents)
     assert given.shape_units is not None
     terrain = given.gravity == "none" or (which == "shape" and _has_other_gravity(given))
     try:

@@ -26,12 +26,13 @@ from rt_sim.engine.model import (
     VehicleState,
 )
 from rt_sim.engine.sites import tell_site
-from rt_sim.environment.world import World, with_uniform_spin
+from rt_sim.environment.world import World, hardened, with_uniform_spin
 from rt_sim.scenario.assembly.bodies import build_crowd, build_forest, build_groups, fit_gears
 from rt_sim.scenario.assembly.ejecta import build_ejecta
 from rt_sim.scenario.assembly.hardware import build_hardware, in_pool, nanoseconds
 from rt_sim.scenario.assembly.layout import Layout, body_name, span_of
 from rt_sim.scenario.assembly.linking import Plugins, Progress, link_engine
+from rt_sim.scenario.assembly.loose_ground import loose_ground_tables, make_room
 from rt_sim.scenario.assembly.meetings import build_collisions, ending_tables
 from rt_sim.scenario.assembly.parts import battery_tables
 from rt_sim.scenario.assembly.placement import place_all, place_vehicles
@@ -61,6 +62,8 @@ def build(
     progress = progress or (lambda text: None)
     progress("Preparing the central body")
     world, layout = world or build_world(scenario), Layout(scenario)
+    if scenario.sandbox:
+        progress("Pouring the grains")
     model, state, rings = _assemble(scenario, layout, world)
     link_engine(
         model, progress, any(event.fault and event.device for event in scenario.events.values())
@@ -76,6 +79,8 @@ def build(
             _settle(scenario, layout, model, name)
     place_all(model)
     fit_gears(scenario, layout, model.forest)  # Settling may have moved their joints.
+    if scenario.sandbox:
+        make_room(model)
     for index, name in enumerate(layout.tethers):
         if scenario.tethers[name].anchor:
             follow_ground(model, index, 0.0, 0.0)
@@ -101,7 +106,10 @@ def _assemble(
     forest, hardware = build_forest(scenario, layout), build_hardware(scenario, layout)
     tethers = build_tethers(scenario, layout, forest, world)
     sightlines = sightlines_of(scenario)
-    rows, rings = build_rows(scenario, layout, hardware, sightlines)
+    collisions = build_collisions(scenario, layout, world)
+    loose = loose_ground_tables(scenario, layout, world, collisions)
+    bed = loose["sandbox"].bed
+    rows, rings = build_rows(scenario, layout, hardware, sightlines, bed)
     ring, joints = {path: plan.index for path, plan in rings.items()}, forest.bodies.array
     rubbing = joints["driven"] | (joints["friction"] + joints["friction_back"] > 0)
     stops = int(joints["limited"].sum() + rubbing.sum())
@@ -128,8 +136,9 @@ def _assemble(
             (VehicleState(propellant=v.common_propellant) for v in scenario.vehicles.values()),
         ),
         tethers=tethers,
-        collisions=build_collisions(scenario, layout, world),
-        ejecta=build_ejecta(scenario, world),
+        collisions=collisions,
+        **loose,
+        ejecta=build_ejecta(scenario, world, bed.grains),
         stops=Stops(
             rows=Table.blank(Row, stops),
             mobility=Table.blank(Entry, stops**2),
@@ -203,6 +212,10 @@ def _stiffest_key(
         if device.kind.gear and device.link == part.link:
             key = "gear_stiffness" if body.gear.mesh_stiffness else "bandwidth"
             return f"vehicles.{part.vehicle}.devices.{name}.{key}", "give the motor more inertia"
+    if body.coupling.stiffness > body.stiffness:
+        has_key = getattr(part.spec, "coupling", None) is not None
+        owner = part if has_key else layout.parts[body.coupling.body]
+        return f"{owner.key}.coupling.stiffness", "lower its damping"
     # Of the two, the spring is to blame unless the damper is far past critical.
     key = "stiffness" if body.stiffness * step > 0.25 * body.damping else "damping"
     return f"{part.key}.{key}", 'make the joint "fixed"'
@@ -211,7 +224,7 @@ def _stiffest_key(
 def _settle(scenario: Scenario, layout: Layout, model: Model, name: str) -> None:
     lone = alone(scenario, name)
     lone_layout = Layout(lone)
-    lone_model = _assemble(lone, lone_layout, with_uniform_spin(model.world))[0]
+    lone_model = _assemble(lone, lone_layout, hardened(with_uniform_spin(model.world)))[0]
     places = [layout.body[part.name] for part in lone_layout.parts]
     for place, state in zip(places, lone_model.forest.states, strict=True):
         whole = model.forest.states[place]

@@ -34,6 +34,7 @@ _SHELF_OF = {
     "Vehicle": "vehicles",
     "DeviceSpec": "hardware",
     "Processor": "processors",
+    "Soil": "soils",
 }
 """Where `extends` looks for a shipped name, by the class of its table."""
 

@@ -17,6 +17,7 @@ SHELVES = {
     "campaigns": "campaign",
     "benches": "bench",
     "bodies": "body",
+    "soils": "soil",
     "vehicles": "vehicle",
     "hardware": "device",
     "processors": "processor",

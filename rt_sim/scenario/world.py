@@ -15,6 +15,7 @@ from rt_sim.maths.linear import as_vec3, norm, unit
 from rt_sim.scenario.appearance import appearance_of
 from rt_sim.scenario.bodies import Solid, blaming, initial_attitude, key_of, sky_names, solid_of
 from rt_sim.scenario.epochs import ephemeris_time
+from rt_sim.scenario.regolith import with_regolith
 from rt_sim.scenario.schema.scenario import Scenario
 from rt_sim.scenario.schema.world import CENTRAL
 
@@ -22,8 +23,9 @@ from rt_sim.scenario.schema.world import CENTRAL
 def terms_of_world(scenario: Scenario) -> tuple[object, ...]:
     """All that `build_world` reads. Two scenarios whose terms are equal can share a world."""
     sim = scenario.sim
-    times = sim.epoch, sim.rate, sim.duration, scenario.stated_duration, bool(scenario.ejecta)
-    return [*scenario.celestials.items()], scenario.sun, scenario.sky, times
+    times = sim.epoch, sim.rate, sim.duration, scenario.stated_duration, bool(scenario.all_ejecta)
+    loose = [*scenario.soils.items()], scenario.sandbox
+    return [*scenario.celestials.items()], scenario.sun, scenario.sky, times, loose
 
 
 def build_world(scenario: Scenario) -> World:
@@ -48,7 +50,7 @@ def build_world(scenario: Scenario) -> World:
         name = sky_names(scenario)[sky.parts.companion]
         shape, gravity = solids[name].prepared.shape, solids[name].gravity
         companion = Companion(shape=shape, gravity=gravity, appearance=_appearance(scenario, name))
-    return World(
+    world = World(
         body=_central_body(scenario, central, sky),
         shape=central.prepared.shape,
         gravity=central.gravity,
@@ -60,6 +62,7 @@ def build_world(scenario: Scenario) -> World:
         companion=companion,
         appearance=_appearance(scenario, CENTRAL),
     )
+    return with_regolith(scenario, world) if scenario.soils or scenario.sandbox else world
 
 
 def _appearance(scenario: Scenario, name: str) -> Appearance:

@@ -8,7 +8,7 @@ from rt_sim.core.kernel import inline, kernel
 from rt_sim.core.vectors import ZERO, Mat3, Vec3
 from rt_sim.dynamics.bodies import NO_BODY, Forest, Group, Motion
 from rt_sim.dynamics.kinematics import acceleration_at, velocity_at
-from rt_sim.environment.world import World, body_rotation, spin
+from rt_sim.environment.world import World, body_rotation, hard_ground, spin
 from rt_sim.geometry.queries import facets_near, nearest
 from rt_sim.geometry.shape import Shape
 from rt_sim.maths.linear import cross, norm, transpose, unit
@@ -93,7 +93,7 @@ def find_pairs(
 def _distance_from(world: World, collisions: Collisions, meeting: Meeting, point: Vec3) -> float:
     """To the second of a meeting, at least, from a point in its frame."""
     if meeting.other == GROUND:
-        return norm(nearest(world.shape, point)[0] - point)
+        return norm(nearest(hard_ground(world), point)[0] - point)
     other = collisions.colliders[meeting.other]
     outside = norm(point - other.center) - other.reach
     is_far = outside > other.reach + 2.0 * collisions.colliders[meeting.collider].reach
@@ -112,7 +112,9 @@ def pair_meeting(
     motion = forest.motions[collider.body]
     tally.meeting, tally.margin, tally.swing = index, margin, margin / collider.reach
     if meeting.other == GROUND:
-        _pair_with_mesh(collisions, world.shape, R_AW @ motion.rotation, R_AW @ motion.position)
+        _pair_with_mesh(
+            collisions, hard_ground(world), R_AW @ motion.rotation, R_AW @ motion.position
+        )
     else:
         other = collisions.colliders[meeting.other]
         other_body, frame = other.body, forest.motions[other.body]

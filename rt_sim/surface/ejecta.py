@@ -88,6 +88,7 @@ class Ejecta(Bundle):
     throws: Table[Throw]
     launches: Table[Launch]
     particles: Table[Particle]
+    """Those of the throws, and then one for each grain of the sandbox."""
 
 
 @job
@@ -102,6 +103,17 @@ def throw(world: World, ejecta: Ejecta, t: float, p_A: Vec3) -> None:
     ejecta.account.throws += 1
 
 
+@kernel
+def adopt(world: World, ejecta: Ejecta, index: int, t: float, p_A: Vec3, v_A: Vec3) -> None:
+    """Take over a grain in flight. One that has only spilt onto higher ground has landed."""
+    particle, (ground, facet) = ejecta.particles[index], nearest(world.shape, p_A)
+    _launch(world, particle, t, p_A, v_A)
+    particle.from_position, particle.from_velocity = particle.position, particle.velocity
+    particle.since, particle.step, particle.due = t, LONGEST_STEP, t
+    if world.shape.facets[facet].normal @ (p_A - ground) <= 0.0:
+        particle.fate = LANDED
+
+
 @inline
 def _is_due(particle: Particle, t: float) -> bool:
     return particle.fate <= FLYING and particle.due <= t
@@ -110,7 +122,7 @@ def _is_due(particle: Particle, t: float) -> bool:
 @kernel
 def count_due(ejecta: Ejecta, t: float) -> int:
     count = 0
-    for i in range(ejecta.account.throws * ejecta.spray.count):
+    for i in range(len(ejecta.particles)):
         count += _is_due(ejecta.particles[i], t)
     return count
 
@@ -118,7 +130,7 @@ def count_due(ejecta: Ejecta, t: float) -> int:
 @threaded
 def catch_up(world: World, ejecta: Ejecta, t: float, own: int, threads: int) -> None:
     """Step this thread's particles until each is in the step that holds t, or has met its fate."""
-    for i in range(ejecta.account.throws * ejecta.spray.count):
+    for i in range(len(ejecta.particles)):
         particle, launch = ejecta.particles[i], ejecta.launches[i]
         while i // _RUN % threads == own and _is_due(particle, t):
             if particle.fate == WAITING:
@@ -131,11 +143,16 @@ def catch_up(world: World, ejecta: Ejecta, t: float, own: int, threads: int) -> 
 
 @inline
 def _leave(world: World, made: Throw, launch: Launch, particle: Particle) -> None:
-    t, v = particle.due, launch.velocity
-    R_WA, across = body_rotation(world, t), perpendicular(made.normal)
+    v, across = launch.velocity, perpendicular(made.normal)
     over_ground = across * v.x + cross(made.normal, across) * v.y + made.normal * v.z
-    particle.fate, particle.position = FLYING, R_WA @ made.place
-    particle.velocity = R_WA @ over_ground + cross(spin(world, t), particle.position)
+    _launch(world, particle, particle.due, made.place, over_ground)
+
+
+@inline
+def _launch(world: World, particle: Particle, t: float, p_A: Vec3, v_A: Vec3) -> None:
+    R_WA = body_rotation(world, t)
+    particle.fate, particle.position = FLYING, R_WA @ p_A
+    particle.velocity = R_WA @ v_A + cross(spin(world, t), particle.position)
     particle.gravity, particle.jerk = _gravity(world, t, particle.position, particle.velocity)
 
 
@@ -237,9 +254,11 @@ def fill_puffs(ejecta: Ejecta, t: float, puffs: Table[Puff]) -> None:
     for i in range(len(puffs)):
         particle, launch, puff = ejecta.particles[i], ejecta.launches[i], puffs[i]
         if is_flying(particle, t):
-            age = t - ejecta.throws[i // spray.count].t - launch.delay
             puff.position, puff.area = motion_at(particle, t)[0], launch.area
-            puff.width = spray.width + spray.spreading * norm(launch.velocity) * age
+            puff.width = launch.radius
+            if i < len(ejecta.throws) * spray.count:
+                age = t - ejecta.throws[i // spray.count].t - launch.delay
+                puff.width = spray.width + spray.spreading * norm(launch.velocity) * age
             puff.albedo = spray.albedo if particle.is_lit else 0.0
         else:
             puff.position, puff.area, puff.width, puff.albedo = ZERO, 0.0, 0.0, 0.0

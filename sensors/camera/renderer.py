@@ -27,8 +27,7 @@ from sensors.camera.parameters import RENDERERS, CameraParameters
 from sensors.camera.scene import (
     BODY,
     NOTHING,
-    OTHER,
-    VEHICLES,
+    SEEN,
     Placed,
     Scene,
     Thing,
@@ -164,7 +163,7 @@ class Renderer:
     ) -> None:
         """Large things go into `sharp`, to be blurred together; small ones are spread at once."""
         large = 0
-        for which in (BODY, OTHER, VEHICLES):
+        for which in SEEN:
             if not len((thing := thing_of(scene, which)).shape.facets):
                 continue
             bounds = self._bounds_of(thing)
@@ -198,7 +197,8 @@ class Renderer:
                 allowed = camera.detail * clearance / most_stretch
                 shape = [level.shape for level in levels if level.error <= allowed][-1]
                 things[which] = Thing(shape=shape, appearance=thing.appearance, placed=thing.placed)
-        return Scene(body=things[0], other=things[1], vehicles=scene.vehicles, hull=scene.hull)
+        kept = {name: getattr(scene, name) for name in Scene.members}
+        return Scene(**kept | {"body": things[0], "other": things[1]})
 
     def _draw_small(
         self,

@@ -1,4 +1,4 @@
-"""What an imager sees at one instant: up to four shapes, each with the imager placed in it."""
+"""What an imager sees at one instant: up to five shapes, each with the imager placed in it."""
 
 import numpy as np
 
@@ -15,8 +15,10 @@ from rt_sim.maths.linear import cross, transpose
 from rt_sim.maths.rotations import compose, from_rotation_vector, matrix
 from sensors.camera.pose import Pose
 
-BODY, OTHER, VEHICLES, HULL = range(4)
-"""The hull is whatever the imager lies inside. It casts its shadow, but is not seen."""
+BODY, OTHER, VEHICLES, LOOSE, HULL = range(5)
+"""The loose ground is the body's soil and grains. The hull is whatever the imager lies inside: it
+casts its shadow, but is not seen."""
+SEEN = (BODY, OTHER, VEHICLES, LOOSE)
 NOTHING = -1
 _TOUCHING = 1e-6
 
@@ -46,6 +48,7 @@ class Scene(Bundle):
     body: Thing
     other: Thing
     vehicles: Thing
+    loose: Thing
     hull: Thing
 
 
@@ -53,7 +56,9 @@ class Scene(Bundle):
 def thing_of(scene: Scene, which: int) -> Thing:
     if which < VEHICLES:
         return scene.body if which == BODY else scene.other
-    return scene.vehicles if which == VEHICLES else scene.hull
+    if which == VEHICLES:
+        return scene.vehicles
+    return scene.loose if which == LOOSE else scene.hull
 
 
 def scene_at(world: World, pose: Pose, sun: Vec3, later: float = 0.0) -> Scene:
@@ -77,12 +82,10 @@ def scene_at(world: World, pose: Pose, sun: Vec3, later: float = 0.0) -> Scene:
     alongside = place(pose.position, pose.velocity, NO_ROTATION, ZERO)
     alongside.turning = ZERO
     vehicles, hull = _props_at(world, eye, later, alongside)
+    over_body = place(ZERO, ZERO, pose.body_attitude, pose.body_turning)
     return Scene(
-        body=Thing(
-            shape=world.shape,
-            appearance=world.appearance,
-            placed=place(ZERO, ZERO, pose.body_attitude, pose.body_turning),
-        ),
+        body=Thing(shape=world.shape, appearance=world.appearance, placed=over_body),
+        loose=Thing(shape=world.loose.shape, appearance=world.appearance, placed=over_body),
         other=Thing(
             shape=world.companion.shape,
             appearance=world.companion.appearance,
@@ -130,7 +133,7 @@ def rays_in(placed: Placed, ways_S: Reals, later: Reals | None) -> tuple[Reals, 
 
 def first_hits(scene: Scene, ways_S: Reals, later: Reals | None = None) -> Hits:
     nearest, owners, facets = np.full(len(ways_S), np.inf), *np.full((2, len(ways_S)), NOTHING)
-    for which in (BODY, OTHER, VEHICLES):
+    for which in SEEN:
         thing = thing_of(scene, which)
         if len(thing.shape.facets) and len(ways_S):
             distances, found = cast(thing.shape, *rays_in(thing.placed, ways_S, later))
@@ -147,7 +150,7 @@ def surface_at(
     """The points and the normals in each thing's own frame, and the normals in S; else NaN."""
     points, normals, normals_S = np.full((3, *ways_S.shape), np.nan)
     distances, owners, facets = hits
-    for which in (BODY, OTHER, VEHICLES):
+    for which in SEEN:
         thing, met = thing_of(scene, which), owners == which
         origins, ways = rays_in(thing.placed, ways_S[met], None if later is None else later[met])
         points[met] = origins + ways * distances[met, None]

@@ -77,6 +77,7 @@ def _draw_squares(
     has_body, axes = len(body.shape.facets) > 0, sunward.axes_toward(body.placed.sun)
     scans = has_body and not (lens.distorts or grid.line_time or len(aids.hints))
     is_alone = len(scene.other.shape.facets) + len(scene.vehicles.shape.facets) == 0
+    is_alone &= len(scene.loose.shape.facets) == 0
     for top in range(0, grid.height * side, BLOCK):
         for left in range(0, grid.width * side, BLOCK):
             if (top // (BLOCK * side) + left // (BLOCK * side)) % threads != own:

@@ -7,7 +7,17 @@ from numpy.typing import NDArray
 
 from rt_sim.geometry.mesh import Reals
 from rt_sim.geometry.packets import cast
-from sensors.camera.scene import HULL, NOTHING, Scene, first_hits, rays_in, surface_at, thing_of
+from sensors.camera.scene import (
+    BODY,
+    HULL,
+    LOOSE,
+    NOTHING,
+    Scene,
+    first_hits,
+    rays_in,
+    surface_at,
+    thing_of,
+)
 
 Truth = dict[str, NDArray[Any]]
 """docs/camera.md lists the maps."""
@@ -35,7 +45,7 @@ def truth_of(scene: Scene, ways_S: Reals, later: Reals | None, has_sun: bool) ->
         "depth": distances * ways[:, 2],
         "position": origins + ways_A * distances[:, None],
         "normal": normals_A,
-        "object": (owners + 1).astype(np.uint8),
+        "object": (np.where(owners == LOOSE, BODY, owners) + 1).astype(np.uint8),
         "lit": lit,
     }
     return {name: values.reshape(size + values.shape[1:]) for name, values in maps.items()}

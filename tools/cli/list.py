@@ -10,6 +10,7 @@ _HEADINGS = {
     "campaigns": "Campaigns, for neohil campaign NAME",
     "benches": "Benches, for --bench NAME",
     "bodies": 'Bodies, for extends = "NAME" in [central_body]',
+    "soils": 'Soils, for extends = "NAME" in [soils.NAME]',
     "vehicles": 'Vehicles, for extends = "NAME" in a vehicle',
     "hardware": 'Hardware, for extends = "NAME" in a device',
     "processors": 'Processors, for extends = "NAME" in a bench\'s [processor]',

@@ -39,6 +39,8 @@ class _Want(Section):
     start: float = 0.0
     bin: Annotated[float, within(1e-6, 1e12)] = 1.0
     trails: dict[str, Count] = pydantic.Field(default_factory=dict)
+    plots: dict[str, Count | None] = pydantic.Field(default_factory=dict)
+    """The version of each soil, and of the sandbox, that it has."""
 
 
 class _Pulse(Section):
@@ -121,7 +123,8 @@ class Views:
             raise Forbidden(f"this is not for the {role}")
         elif panel == "scene":
             moment = self._shared((panel, t), lambda: made.scene.moment(t))
-            return moment and moment | {"trails": made.scene.trails(t, want.trails)}
+            trails, plots = made.scene.trails(t, want.trails), made.scene.plots(t, want.plots)
+            return moment and moment | {"trails": trails, "plots": plots}
         elif panel in made.sheets.by_name:
             rows = made.sheets.by_name[panel](t, role)
         else:

@@ -2,6 +2,7 @@
 
 import collections
 import dataclasses
+import re
 import tomllib
 from pathlib import Path
 from typing import Any
@@ -15,6 +16,7 @@ from tools.report.budgets import budgets_of, sights_of
 from tools.report.charts import Chart
 from tools.report.gallery import gallery_of
 from tools.report.packing import pack
+from tools.report.regolith import figures_of
 from tools.report.rendering import duration, save, template
 from tools.report.scene import scene_of
 from tools.report.timeline import timelines
@@ -25,6 +27,8 @@ _SECTIONS = {
     "links": "Joints",
     "touches": "Touches",
     "ejecta": "Ejecta",
+    "soils": "Soil",
+    "sandbox": "Sandbox",
     "modes": "Flexing",
     "tanks": "Tanks",
     "power": "Power",
@@ -39,7 +43,7 @@ _SECTIONS = {
     "computers": "Further computers",
 }
 _SHOWN_ELSEWHERE = ("events", "images", "timing", "processor", "tasks")
-_EVERY_PARTICLE = "ejecta/particles"
+_OF_EVERY_PIECE = re.compile("ejecta/particles|sandbox/(grains|chains)|soils/.+/cells")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -101,6 +105,7 @@ def _gather(log: Log) -> dict[str, Any]:
         "sights": sights_of(log),
         "scenes": scene_analysis.of(log),
         "galleries": [gallery_of(log, camera) for camera in log.cameras],
+        "regolith": figures_of(log),
         "sections": _sections(log),
         "events": events,
         "event_counts": event_counts,
@@ -131,7 +136,9 @@ def _sections(log: Log) -> dict[str, list[Group]]:
     processors = (log.summary or {}).get("processors", {}).values()
     of_tasks = {task["table"] for processor in processors for task in processor["tasks"].values()}
     others = [
-        table for path, table in log.tables.items() if path not in (*of_tasks, _EVERY_PARTICLE)
+        table
+        for path, table in log.tables.items()
+        if path not in of_tasks and not _OF_EVERY_PIECE.fullmatch(path)
     ]
     for root in roots:
         tables = [table for table in others if table.path.split("/")[0] == root]

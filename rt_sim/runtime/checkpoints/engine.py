@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import importlib.metadata
 import math
+import operator
 import pickle
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
@@ -11,10 +12,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from rt_sim.core.records import State
+from rt_sim.core.records import Pooled, State
 from rt_sim.engine.model import Model
 from rt_sim.runtime.checkpoints.file import Chart, Checkpoint, Draft
-from rt_sim.runtime.checkpoints.named import fill, named, rows_from
+from rt_sim.runtime.checkpoints.named import Named, fill, named, rows_from
 from rt_sim.runtime.checkpoints.overrides import HOME, Changes, changes_from
 
 if TYPE_CHECKING:
@@ -24,6 +25,8 @@ _KEPT_BY_NAME = ("hardware.words", "hardware.queue", "hardware.agenda", "hardwar
 """Their rows' places depend on the scenario's events, which may change."""
 _CACHES = ("expansions", "paces")
 """They can be found afresh, as they must be if another release laid them out otherwise."""
+_POOLS = Model.names_of(Pooled)
+_OF_A_FIXED_LENGTH = ("sandbox.bed.grains", "sandbox.bed.shelves")
 
 
 class EngineState:
@@ -58,6 +61,7 @@ class EngineState:
         parts.append(
             hardware.words.array[: queue["payload"].min(initial=hardware.pool.inbox)].tobytes()
         )
+        parts += [rows.tobytes() for rows in self._pools().values()]
         return b"".join(parts) + repr(self._waiting_commands()).encode()
 
     def chart(self, bench_toml: str, tables: Mapping[str, np.dtype[Any]]) -> bytes:
@@ -83,7 +87,9 @@ class EngineState:
             "commands": self._waiting_commands(),
             "agenda": sim.agenda.save(),
         }
-        return Draft(chart, document, sim.state.tobytes(), {p: r for p, r in rows.items() if r})
+        draft = Draft(chart, document, sim.state.tobytes(), {p: r for p, r in rows.items() if r})
+        draft.pools = {name: rows.copy() for name, rows in self._pools().items() if len(rows)}
+        return draft
 
     def restore(self, checkpoint: Checkpoint) -> Changes:
         """If it raises, the simulation is left half restored."""
@@ -99,6 +105,7 @@ class EngineState:
                 fill(
                     self._views[name], {k: v for k, v in values.items() if k not in overruled}, name
                 )
+            self._restore_pools(document.get("pools", {}))
             self._restore_commands(document["commands"])
             sim.agenda.restore(document["agenda"], changes.events)
             for path, stream in sim.streams.items():
@@ -113,6 +120,19 @@ class EngineState:
                 }
             )
         return changes
+
+    def _pools(self) -> dict[str, NDArray[Any]]:
+        return {name: operator.attrgetter(name)(self._sim.model).array for name in _POOLS}
+
+    def _restore_pools(self, saved: Mapping[str, Named]) -> None:
+        if unknown := saved.keys() - {*_POOLS}:
+            raise ValueError(f"it has {min(unknown)}, and this run has not")
+        for name in _POOLS:
+            path, _, member = name.rpartition(".")
+            pools, columns = operator.attrgetter(path)(self._sim.model), saved.get(name, {})
+            if name not in _OF_A_FIXED_LENGTH:
+                pools.resize(**{member: len(next(iter(columns.values()), ()))})
+            fill(getattr(pools, member).array, columns, name)
 
     def _overruled(self, name: str, changes: Changes, document: dict[str, Any]) -> list[str]:
         """The columns in which this run's own values stand."""

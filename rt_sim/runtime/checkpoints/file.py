@@ -151,6 +151,8 @@ class Draft:
     last_rows: dict[str, bytes]
     first_rows: dict[str, bytes] = dataclasses.field(default_factory=dict)
     software: dict[str, bytes] = dataclasses.field(default_factory=dict)
+    pools: dict[str, Any] = dataclasses.field(default_factory=dict)
+    """The tables that lie outside the state buffer, because they grow."""
 
     def finish(self) -> Checkpoint:
         chart: Chart = pickle.loads(self.chart)
@@ -165,6 +167,7 @@ class Draft:
                 pairs = zip(columns_of(now), columns_of(first), strict=True)
                 same = [key for (key, a), (_, b) in pairs if a.tobytes() == b.tobytes()]
                 document["unchanged"][name] = same
+        document["pools"] = {name: named(rows) for name, rows in self.pools.items()}
         for key, rows in (("last_rows", self.last_rows), ("first_rows", self.first_rows)):
             document[key] = {
                 p: named(np.frombuffer(data, chart.tables[p])) for p, data in rows.items()

@@ -35,6 +35,7 @@ _OF_THE_PHYSICS = re.compile(
     rf"|vehicles\.{_NAME}\.(forces{_REST}|devices\.{_NAME}\.(?!({_OF_THE_MOUNT})$).+)"
     r"|central_body\.regions.*|contact\.(least_speed|(foundation|between_vehicles)\..+)"
     rf"|vehicles\.{_NAME}\.(links\.{_NAME}\.)?collider(s\.{_NAME})?\.({_OF_A_SURFACE})"
+    r"|sandbox\.(range|step|(max_)?iterations|tolerance|wall_friction|grains\.cohesion)"
     r"|ejecta\.(least_speed|albedo|width|spreading|range|step)"
     rf"|endings\.{_NAME}\.(speed|rate|lasting|range)"
     rf"|vehicles\.{_NAME}\.links\.{_NAME}\.(stiffness|damping|rest|friction)"

@@ -11,6 +11,7 @@ from rt_sim.dynamics.bodies import (
     Articulated,
     Body,
     BodyState,
+    Coupling,
     Forest,
     Group,
     Motion,
@@ -43,6 +44,7 @@ def build_forest(scenario: Scenario, layout: Layout) -> Forest:
         if isinstance(spec, Link):
             _join(body, state, spec)
             state.parent = layout.body[body_name(part.vehicle, spec.parent)]
+            _couple(forest, layout, part, spec)
         elif vehicle.stowed_on:
             state.joint, state.parent = FIXED, layout.body[vehicle.stowed_on]
             body.mount_position = as_vec3(vehicle.position)
@@ -68,6 +70,21 @@ def _join(body: Body, state: BodyState, link: Link) -> None:
     else:
         state.at.position = as_vec3(np.r_[link.initial, 0, 0])
         state.at.velocity = as_vec3(np.r_[link.initial_rate, 0, 0])
+
+
+def _couple(forest: Forest, layout: Layout, part: Part, link: Link) -> None:
+    if given := link.coupling:
+        own, other = layout.body[part.name], layout.body[body_name(part.vehicle, given.link)]
+        for one, two, ratio, scale in (
+            (own, other, given.ratio, 1.0),
+            (other, own, 1 / given.ratio, given.ratio**2),
+        ):
+            forest.bodies[one].coupling = Coupling(
+                body=two,
+                ratio=ratio,
+                stiffness=scale * given.stiffness,
+                damping=scale * given.damping,
+            )
 
 
 def _mount_devices(scenario: Scenario, part: Part, body: Body) -> None:
@@ -115,7 +132,7 @@ def _group(scenario: Scenario, layout: Layout, forest: Forest, members: range) -
     stopping = ("limited", "friction", "friction_back", "driven")
     group.limited = any(bodies[key].any() for key in stopping)
     group.sprung = any(bodies[key].any() for key in ("stiffness", "damping", "driven"))
-    group.sprung |= group.last_mode > group.first_mode
+    group.sprung |= group.last_mode > group.first_mode or any(bodies["coupling"]["stiffness"])
     group.driven = bool(bodies["driven"].any())
     lines = layout.tethers[group.first_tether : group.last_tether]
     group.anchored = any(scenario.tethers[name].anchor for name in lines)

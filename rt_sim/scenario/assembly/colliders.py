@@ -82,6 +82,8 @@ def _mesh_of(scenario: Scenario, piece: Piece) -> tuple[Mesh, bool]:
     elif spec.profile:
         mesh = primitives.revolved(spec.profile, spec.sides)
         is_convex = _fills(mesh, primitives.hull(mesh.vertices))
+    elif spec.helix:
+        mesh, is_convex = primitives.helix(**dict(spec.helix), sides=spec.sides), False
     else:
         mesh, is_convex = _read(scenario, piece)
     if len(mesh.vertices) > _MOST_CORNERS:

@@ -10,12 +10,13 @@ from rt_sim.geometry.mesh import Reals
 from rt_sim.maths.random import stream_key
 from rt_sim.scenario.schema.scenario import Scenario
 from rt_sim.surface.ejecta import Ejecta, Launch, Particle, Spray, Throw
+from rt_sim.surface.grains.records import Grain
 
 _ESCAPE_RADII = 10.0
 
 
-def build_ejecta(scenario: Scenario, world: World) -> Ejecta:
-    if (given := scenario.ejecta) is None:
+def build_ejecta(scenario: Scenario, world: World, grains: Table[Grain]) -> Ejecta:
+    if (given := scenario.all_ejecta) is None:
         return Ejecta()
     if (given.range or math.inf) <= world.body.radius:
         raise scenario.error("ejecta.range", f"must lie beyond the body, {world.body.radius:.4g} m")
@@ -31,6 +32,9 @@ def build_ejecta(scenario: Scenario, world: World) -> Ejecta:
     area_by_mass = 0.75 / (given.density * launches["radius"])
     launches["lightness"] = area_by_mass * given.pressure_coefficient
     launches["area"] = area_by_mass * given.mass / given.particles
+    singles = Launch.rows(len(grains))
+    singles["radius"], singles["area"] = grains.array["size"], math.pi * grains.array["size"] ** 2
+    singles["lightness"] = singles["area"] / grains.array["mass"] * given.pressure_coefficient
     spray = Spray(
         count=given.particles,
         range=given.range or _ESCAPE_RADII * world.body.radius,
@@ -39,8 +43,8 @@ def build_ejecta(scenario: Scenario, world: World) -> Ejecta:
     return Ejecta(
         spray=spray,
         throws=Table.blank(Throw, given.touches),
-        launches=Table(Launch, launches),
-        particles=Table.blank(Particle, count),
+        launches=Table(Launch, np.concatenate([launches, singles])),
+        particles=Table.blank(Particle, count + len(grains)),
     )
 
 

@@ -33,15 +33,18 @@ from rt_sim.engine import (
     field,
     frame,
     lines,
+    loose_ground,
     motion,
     other_bodies,
     payloads,
     power,
     propellant,
+    sandbox,
     sensing,
     shade,
     sight,
     sites,
+    soft_soil,
     touches,
     truth,
 )
@@ -68,6 +71,7 @@ from rt_sim.surface import (
     rigid,
 )
 from rt_sim.surface.colliders import FOUNDATION, GROUND, RIGID
+from rt_sim.surface.soil import bearing, earthworks, grid, prints
 
 Progress = Callable[[str], None]
 FAULT_JOBS: list[Callable[..., Any]] = [
@@ -168,7 +172,13 @@ def link_engine(model: Model, progress: Progress, with_faults: bool) -> None:
                 *_jobs_in(overlap),
             ],
         ),
-        "ejecta": (len(model.ejecta.throws), [ejecta.throw, field_at, *SUNLIGHT_JOBS]),
+        "loose ground": (len(model.feet), _jobs_in(loose_ground)),
+        "soil": (
+            len(world.soils),
+            [*_jobs_in(soft_soil, bearing, earthworks, grid, prints), queries.ray],
+        ),
+        "the sandbox": (model.sandbox.venue.present, _jobs_in(sandbox)),
+        "ejecta": (len(model.ejecta.particles), [ejecta.throw, field_at, *SUNLIGHT_JOBS]),
         "endings": (len(model.endings), _jobs_in(endings)),
         "tethers": (
             tethered,

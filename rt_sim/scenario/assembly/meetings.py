@@ -116,7 +116,7 @@ def _meeting(
         adhesion=max(spec.adhesion for spec in specs),
         radius=min(shape.thickness for shape in shapes),
         thickness=min(shape.thickness for shape in shapes),
-        least_mass=1 / sum(itertools.starmap(_mobility, zip(pieces, shapes, strict=True))),
+        least_mass=1 / sum(itertools.starmap(mobility_of, zip(pieces, shapes, strict=True))),
     )
     meeting.skin = min(scenario.contact.tolerance * reach, _THICKEST_SKIN * meeting.thickness)
     if scenario.contact.law == "foundation":
@@ -132,7 +132,7 @@ def _meeting(
     return meeting
 
 
-def _mobility(piece: Piece, collider: Collider) -> float:
+def mobility_of(piece: Piece, collider: Collider) -> float:
     """The most that a unit force on a collider can accelerate the point where it acts."""
     body = piece.part.spec
     arm = math.dist(collider.center, body.center_of_mass)

@@ -8,8 +8,16 @@ from rt_sim.core.vectors import Z_AXIS, ZERO, Quat, Vec3
 from rt_sim.dynamics.bodies import Coordinates
 from rt_sim.dynamics.kinematics import make_free, place_bodies
 from rt_sim.engine.model import Model
+from rt_sim.environment.regolith import in_plot
 from rt_sim.environment.sky import Sky, place_of, turn_of
-from rt_sim.environment.world import World, body_attitude, body_rotation, spin
+from rt_sim.environment.world import (
+    World,
+    body_attitude,
+    body_rotation,
+    hard_ground,
+    hardened,
+    spin,
+)
 from rt_sim.geometry.queries import nearest, ray
 from rt_sim.maths.linear import as_vec3, cross, norm, transpose, unit
 from rt_sim.maths.rotations import compose, from_rotation_vector, matrix, shortest_turn
@@ -123,9 +131,11 @@ def _lower_onto_ground(scenario: Scenario, layout: Layout, model: Model, name: s
         size = max(size, norm(_center_of(model, index) - at.position) + collider.reach)
     least = min(model.collisions.colliders[index].thickness for index in colliders)
 
+    rigid = hardened(world)
+
     def clear_at(height: float) -> bool:
         put(height)
-        return not any(_overlap(model, index) > 0 for index in meetings)
+        return not any(_overlap(model, rigid, index) > 0 for index in meetings)
 
     # Come down in steps too short to pass through anything, then close in on the first touch.
     high = 3 * size
@@ -144,17 +154,17 @@ def _center_of(model: Model, index: int) -> Vec3:
     return motion.position + motion.rotation @ collider.center
 
 
-def _overlap(model: Model, index: int) -> float:
+def _overlap(model: Model, world: World, index: int) -> float:
     """How deep a meeting's collider is in the ground at t = 0."""
     collisions, R_AW = model.collisions, transpose(body_rotation(model.world, 0.0))
     collisions.tally.pairs = 0
-    pair_meeting(model.world, model.forest, collisions, index, R_AW, 0.0)
+    pair_meeting(world, model.forest, collisions, index, R_AW, 0.0)
     pairs = collisions.pairs.array[: collisions.tally.pairs]
     return float(np.max(-pairs["gap"], initial=0.0, where=pairs["share"] > 0))
 
 
 def _refuse_overlaps(scenario: Scenario, layout: Layout, model: Model) -> None:
-    shape, R_AW = model.world.shape, transpose(body_rotation(model.world, 0.0))
+    rigid, R_AW = hardened(model.world), transpose(body_rotation(model.world, 0.0))
     for index, (_, own, other) in enumerate(layout.meetings):
         if other is not None:
             _refuse_overlap_of_two(scenario, layout, model, index)
@@ -162,6 +172,9 @@ def _refuse_overlaps(scenario: Scenario, layout: Layout, model: Model) -> None:
         part, collider = layout.colliders[own].part, model.collisions.colliders[own]
         motion = model.forest.motions[collider.body]
         center = R_AW @ (motion.position + motion.rotation @ collider.inner)
+        # It may start among the grains of the sandbox, which then make room for it.
+        world = model.world if _is_over_the_sandbox(model, center) else rigid
+        shape = hard_ground(world)
         ground, _ = nearest(shape, center)
         # From inside a closed shape, the first facet in any direction is seen from behind.
         outward = unit(center) if norm(center) > 0 else Z_AXIS
@@ -170,7 +183,8 @@ def _refuse_overlaps(scenario: Scenario, layout: Layout, model: Model) -> None:
         near = norm(ground - center)
         if inside or (
             near < collider.reach + norm(collider.inner - collider.center)
-            and max(_overlap(model, index), collider.thickness - near) > 1e-4 * collider.thickness
+            and max(_overlap(model, world, index), collider.thickness - near)
+            > 1e-4 * collider.thickness
         ):
             key = "height" if scenario.vehicles[part.vehicle].height is not None else "position"
             raise scenario.error(
@@ -178,6 +192,11 @@ def _refuse_overlaps(scenario: Scenario, layout: Layout, model: Model) -> None:
                 f"{part.name} would start in the ground; raise it, or give latitude, longitude "
                 "and on_surface = true",
             )
+
+
+def _is_over_the_sandbox(model: Model, p_A: Vec3) -> bool:
+    plot = model.sandbox.venue.plot
+    return math.hypot(*in_plot(plot, p_A)[:2]) < plot.radius
 
 
 def _refuse_overlap_of_two(scenario: Scenario, layout: Layout, model: Model, index: int) -> None:

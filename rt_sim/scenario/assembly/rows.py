@@ -10,6 +10,7 @@ from rt_sim.core.tables import Table
 from rt_sim.engine.ejecta_rows import CountRow, ParticleRow
 from rt_sim.engine.hardware import Hardware
 from rt_sim.engine.model import Sightline
+from rt_sim.engine.regolith_rows import BallRow, CellRow, ChainRow, SandboxRow, SoilRow
 from rt_sim.engine.rows import (
     EventRow,
     LightRow,
@@ -29,10 +30,12 @@ from rt_sim.scenario.assembly.hardware import words_of
 from rt_sim.scenario.assembly.layout import Layout
 from rt_sim.scenario.bodies import sky_names
 from rt_sim.scenario.schema.scenario import Scenario
+from rt_sim.surface.grains.records import Bed
 
 MAX_UNREAD_FRAMES = 1000
 _A_ROW_A_FRAME, _SEVERAL_A_FRAME, _MANY_A_FRAME = 1024, 4096, 16384
 _MOST_PARTICLE_ROWS = 8_000_000
+MOST_CHAINS, _CELL_ROWS = 3000, 1 << 18
 _MOST_PAIRED = 10
 """With more vehicles than this, the sight between each two is not logged."""
 
@@ -69,17 +72,23 @@ def sightlines_of(scenario: Scenario) -> dict[str, Sightline]:
     return lines
 
 
-def _room_for_particles(scenario: Scenario) -> int:
-    ejecta = scenario.ejecta
-    assert ejecta
-    sweeps = MAX_UNREAD_FRAMES // ejecta.frames_a_row(scenario.sim.rate) + 2
-    if (rows := sweeps * ejecta.particles * ejecta.touches) > _MOST_PARTICLE_ROWS:
-        raise scenario.error("ejecta.log_period", "is too short for so many particles; raise it")
+def sweeps_unread(frames_a_sweep: int) -> int:
+    """Of a table that is logged whole every so many frames, and as something begins or ends."""
+    return MAX_UNREAD_FRAMES // frames_a_sweep + 4
+
+
+def _room_for(scenario: Scenario, table: str, frames_a_sweep: int, count: int) -> int:
+    if (rows := sweeps_unread(frames_a_sweep) * count) > _MOST_PARTICLE_ROWS:
+        raise scenario.error(f"{table}.log_period", "is too short for so many particles; raise it")
     return rows
 
 
 def build_rows(
-    scenario: Scenario, layout: Layout, hardware: Hardware, sightlines: dict[str, Sightline]
+    scenario: Scenario,
+    layout: Layout,
+    hardware: Hardware,
+    sightlines: dict[str, Sightline],
+    bed: Bed,
 ) -> tuple[Rows, dict[str, RingPlan]]:
     rings: list[Ring] = []
     plans: dict[str, RingPlan] = {}
@@ -105,10 +114,22 @@ def build_rows(
             add(f"touches/{name}", "touches", TouchRow, _MANY_A_FRAME)
             parts = tuple(p.name for p in layout.colliders if p.part.vehicle == name)
             plans[f"touches/{name}"].choices.update(part=parts, other=others)
-    if ejecta := scenario.ejecta:
+    if ejecta := scenario.all_ejecta:
+        count = ejecta.particles * ejecta.touches + len(bed.grains)
+        period = ejecta.frames_a_row(scenario.sim.rate)
+        room = _room_for(scenario, "ejecta" if scenario.ejecta else "sandbox", period, count)
         add("ejecta/counts", "counts_of_ejecta", CountRow, _A_ROW_A_FRAME)
-        add("ejecta/fates", "particles", ParticleRow, ejecta.particles * ejecta.touches)
-        add("ejecta/particles", "particles", ParticleRow, _room_for_particles(scenario))
+        add("ejecta/fates", "particles", ParticleRow, count)
+        add("ejecta/particles", "particles", ParticleRow, room)
+    for name in scenario.soils:
+        add(f"soils/{name}/totals", "soil", SoilRow, _A_ROW_A_FRAME)
+        add(f"soils/{name}/cells", "cells", CellRow, _CELL_ROWS)
+    if scenario.sandbox:
+        period = max(1, round(scenario.sandbox.log_period * scenario.sim.rate))
+        room = _room_for(scenario, "sandbox", period, len(bed.shelves))
+        add("sandbox/state", "sandbox", SandboxRow, _A_ROW_A_FRAME)
+        add("sandbox/grains", "balls", BallRow, room)
+        add("sandbox/chains", "chains", ChainRow, sweeps_unread(period) * MOST_CHAINS)
     for name in layout.tethers:
         add(f"tethers/{name}", "tethers", TetherRow, _A_ROW_A_FRAME)
     for name in sky_names(scenario):

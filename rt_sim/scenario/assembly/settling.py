@@ -41,6 +41,8 @@ def alone(scenario: Scenario, name: str) -> Scenario:
         "bodies": {},
         "sun": None,
         "ejecta": None,
+        "soils": {},
+        "sandbox": None,
     }
     return scenario.model_copy(update={"vehicles": vehicles, **others})
 

@@ -17,12 +17,16 @@ from rt_sim.scenario.schema.base import (
     Mass,
     Name,
     NonNegative,
+    Number,
     Position,
+    Positive,
     Section,
     Triple,
+    Unit,
     check_limits,
 )
 from rt_sim.scenario.schema.contact import Collider
+from rt_sim.scenario.schema.rings import Ring, with_rings_made
 from rt_sim.scenario.units import Refusal, array_to_si, shape_of, shown, to_si, vector_to_si
 
 # A flat plate lies on the edge of the triangle inequality, and rounding may put it just outside.
@@ -61,6 +65,18 @@ class Body(Section):
     collider: Collider | None = None
     colliders: dict[Name, Collider] = pydantic.Field(default_factory=dict)
 
+    @pydantic.field_validator("colliders")
+    @classmethod
+    def _make_rings(cls, colliders: dict[str, Collider]) -> dict[str, Collider]:
+        return with_rings_made(colliders)
+
+    @pydantic.field_validator("collider")
+    @classmethod
+    def _refuse_a_ring(cls, collider: Collider | None) -> Collider | None:
+        if collider and collider.ring:
+            raise Refusal("its copies need names; put it under [colliders.NAME]", "ring")
+        return collider
+
     @property
     def all_colliders(self) -> dict[str | None, Collider]:
         """Its one `collider` has no name."""
@@ -93,6 +109,13 @@ _JOINT_UNITS = {
 """The keys that each kind of joint has, with their units."""
 
 
+class Coupling(Section):
+    link: str
+    ratio: Number = -1.0
+    stiffness: Annotated[float, Unit("N*m/rad"), Positive]
+    damping: Annotated[float, Unit("N*m*s/rad"), NonNegative] = 0.0
+
+
 class Link(Body):
     parent: str | None = None
     joint: Literal["revolute", "prismatic", "ball", "fixed", "free"]
@@ -106,6 +129,8 @@ class Link(Body):
     limits: tuple[float, float] | None = None
     initial: float | Triple = pydantic.Field(0.0, validate_default=True)
     initial_rate: float | Triple = pydantic.Field(0.0, validate_default=True)
+    coupling: Coupling | None = None
+    ring: Ring | None = None
 
     @pydantic.field_validator(*_JOINT_UNITS["revolute"], mode="before")
     @classmethod

@@ -29,6 +29,7 @@ from rt_sim.scenario.schema.base import (
     Unit,
     within,
 )
+from rt_sim.scenario.schema.rings import Ring
 from rt_sim.scenario.units import Refusal, array_to_si, shape_of, shown
 
 Coefficient = Annotated[Number, NonNegative]
@@ -99,19 +100,36 @@ def _read_profile(value: Any) -> tuple[Point, ...]:
     return tuple(points)
 
 
+class Helix(Section):
+    radii: Annotated[tuple[float, float], Unit("m"), Positive]
+    pitch: Annotated[Length, Positive]
+    turns: Annotated[Number, within(0.1, 20)] = 1.0
+    thickness: Annotated[Length, Positive]
+
+    @pydantic.model_validator(mode="after")
+    def _check(self) -> Self:
+        if self.radii[0] >= self.radii[1]:
+            raise Refusal("expected [inner, outer]", "radii")
+        if self.thickness >= self.pitch:
+            raise Refusal("must be less than the pitch", "thickness")
+        return self
+
+
 class Collider(Section):
-    alternatives = (("box", "sphere", "cylinder", "profile", "mesh mesh_units hull"),)
+    alternatives = (("box", "sphere", "cylinder", "profile", "helix", "mesh mesh_units hull"),)
 
     box: Annotated[Position, Positive] | None = None
     sphere: Annotated[Length, Positive] | None = None
     cylinder: Annotated[tuple[float, float], Unit("m"), Positive] | None = None
     profile: Annotated[tuple[Point, ...], BeforeValidator(_read_profile)] | None = None
+    helix: Helix | None = None
     mesh: File | None = None
     mesh_units: LengthUnit | None = None
     hull: Flag = False
     sides: Annotated[Integer, within(3, 360)] = 24
     position: Position = ORIGIN
     attitude: Attitude = UNTURNED
+    ring: Ring | None = None
     albedo: Annotated[Share, Positive] = 0.5
     restitution: Share = 1.0
     friction: Coefficient = 1.0
@@ -130,10 +148,12 @@ class Collider(Section):
 
     @pydantic.model_validator(mode="after")
     def _require_a_shape(self) -> Self:
-        if not (self.box or self.sphere or self.cylinder or self.profile or self.mesh):
+        if not (
+            self.box or self.sphere or self.cylinder or self.profile or self.helix or self.mesh
+        ):
             raise ValueError(
                 "give one of box = [X, Y, Z], sphere = RADIUS, cylinder = [RADIUS, LENGTH], "
-                "profile = [[RADIUS, Z], ...] and mesh = FILE"
+                "profile = [[RADIUS, Z], ...], helix = { ... } and mesh = FILE"
             )
         return self
 

@@ -68,3 +68,20 @@ def check_inertias(vehicle: Vehicle) -> None:
                         "about that body's origin",
                         f"modes.{name}",
                     )
+
+
+def check_couplings(vehicle: Vehicle) -> None:
+    coupled: set[str] = set()
+    for name, link in vehicle.links.items():
+        if (coupling := link.coupling) is None:
+            continue
+        with under("links", name, "coupling"):
+            with under("link"):
+                other = look_up(coupling.link, vehicle.links, "link")
+            if other is link or {link.joint, other.joint} != {"revolute"}:
+                raise ValueError("couples two revolute joints; name another that is one")
+            if coupled & {name, coupling.link}:
+                raise ValueError("a joint can be coupled only once; state it on one of the two")
+            if not coupling.ratio:
+                raise Refusal("cannot be zero; a differential's is -1", "ratio")
+        coupled |= {name, coupling.link}

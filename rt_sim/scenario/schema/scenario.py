@@ -19,6 +19,7 @@ from rt_sim.scenario.schema.document import Document
 from rt_sim.scenario.schema.ejecta import Ejecta
 from rt_sim.scenario.schema.events import Event
 from rt_sim.scenario.schema.flight_software import FlightSoftware
+from rt_sim.scenario.schema.regolith import Sandbox, Soil
 from rt_sim.scenario.schema.sky import check_sky, start_from_oem
 from rt_sim.scenario.schema.ties import check_ties
 from rt_sim.scenario.schema.time import Checkpoints, Log, Sim
@@ -41,6 +42,8 @@ class Scenario(Document):
     sun: Sun | None = None
     sky: Sky = Sky()
     contact: Contact = Contact()
+    soils: dict[Name, Soil] = pydantic.Field(default_factory=dict)
+    sandbox: Sandbox | None = None
     ejecta: Ejecta | None = None
     vehicles: dict[Name, Vehicle] = pydantic.Field(default_factory=dict)
     tethers: dict[Name, Tether] = pydantic.Field(default_factory=dict)
@@ -62,6 +65,14 @@ class Scenario(Document):
     @property
     def has_ground(self) -> bool:
         return self.central_body is not None and self.central_body.shape != "point"
+
+    @property
+    def all_ejecta(self) -> Ejecta | None:
+        """A sandbox has ejecta even if no touch throws any."""
+        if self.ejecta or not self.sandbox:
+            return self.ejecta
+        period = max(self.sandbox.log_period, 1.0)
+        return Ejecta(mass=1, speeds=(1, 1), log_period=period).model_copy(update={"touches": 0})
 
     @property
     def devices(self) -> dict[str, DeviceSpec]:
@@ -167,6 +178,9 @@ class Scenario(Document):
         can_touch = self.has_ground and any(v.has_collider for v in self.vehicles.values())
         if self.ejecta and not can_touch:
             raise Refusal("needs a body with a shape, and a vehicle with a collider", "ejecta")
+        for key in ("soils", "sandbox"):
+            if getattr(self, key) and not self.has_ground:
+                raise Refusal("needs a [central_body] with a shape", key)
         for name, ending in self.endings.items():
             with under("endings", name):
                 self._check_ending(ending)

@@ -33,9 +33,15 @@ from rt_sim.scenario.schema.base import (
 )
 from rt_sim.scenario.schema.bodies import Body, Link
 from rt_sim.scenario.schema.devices import DeviceSpec, ForceSpec
-from rt_sim.scenario.schema.fitting import check_inertias, check_joint_devices, check_supplies
+from rt_sim.scenario.schema.fitting import (
+    check_couplings,
+    check_inertias,
+    check_joint_devices,
+    check_supplies,
+)
 from rt_sim.scenario.schema.flight_software import FlightSoftware
 from rt_sim.scenario.schema.parts import Battery, Mode, Tank
+from rt_sim.scenario.schema.rings import with_rings_made
 from rt_sim.scenario.units import Refusal
 
 OWN_BODY = "body"
@@ -85,6 +91,7 @@ class Vehicle(Body):
     @pydantic.field_validator("links")
     @classmethod
     def _parents_first(cls, links: dict[str, Link]) -> dict[str, Link]:
+        links = with_rings_made(links)
         parents = {name: link.parent for name, link in links.items()}
         return {name: links[name] for name in parents_first(parents, "link", "parent")}
 
@@ -122,6 +129,7 @@ class Vehicle(Body):
             raise Refusal("names another part of the vehicle too; rename it", f"colliders.{name}")
         for name, device in self.devices.items():
             self._check_feeling(name, device)
+        check_couplings(self)
         check_joint_devices(self)
         check_supplies(self)
         check_inertias(self)

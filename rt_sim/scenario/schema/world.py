@@ -48,7 +48,7 @@ CENTRAL, SUN = "central_body", "sun"
 Planet = Literal[
     "mercury", "venus", "earth", "mars", "jupiter", "saturn", "uranus", "neptune", "moon"
 ]
-_MADE_SHAPES = ("rubble_pile", "ellipsoid", "point")
+_MADE_SHAPES = ("rubble_pile", "ellipsoid", "box", "point")
 
 
 def _read_shape(value: Any) -> Path | str:
@@ -59,7 +59,7 @@ def _read_shape(value: Any) -> Path | str:
     except ValueError as error:
         if isinstance(value, str) and not Path(value).suffix:
             hint = did_you_mean(
-                value, _MADE_SHAPES, 'give "rubble_pile", "ellipsoid", "point" or a file'
+                value, _MADE_SHAPES, 'give "rubble_pile", "ellipsoid", "box", "point" or a file'
             )
             raise ValueError(f"{error}; {hint}") from None
         raise
@@ -146,7 +146,7 @@ class Celestial(Section):
     )
 
     shape: Annotated[
-        Path | Literal["rubble_pile", "ellipsoid", "point"], PlainValidator(_read_shape)
+        Path | Literal["rubble_pile", "ellipsoid", "box", "point"], PlainValidator(_read_shape)
     ] = "point"
     shape_units: LengthUnit | None = None
     seed: Seed = 0
@@ -227,7 +227,7 @@ class Celestial(Section):
             raise Refusal(
                 'is required for a shape file, and never guessed: give "km" or "m"', "shape_units"
             )
-        if self.shape == "ellipsoid" and self.extents is None:
+        if self.shape in ("ellipsoid", "box") and self.extents is None:
             raise Refusal('is required: its three whole lengths, as "[34, 11, 11] km"', "extents")
         if self.shape == "point":
             for key in ("density", "tumble"):
@@ -252,7 +252,7 @@ class Celestial(Section):
 
 class CentralBody(Celestial):
     shape: Annotated[
-        Path | Literal["rubble_pile", "ellipsoid", "point"], PlainValidator(_read_shape)
+        Path | Literal["rubble_pile", "ellipsoid", "box", "point"], PlainValidator(_read_shape)
     ] = "rubble_pile"
     gravity_shape: File | None = None
     subdivisions: Annotated[Integer, within(0, 8)] = 0

@@ -27,7 +27,7 @@ if TYPE_CHECKING:
 def build_sky(scenario: Scenario, solids: Mapping[str, Solid], kernels: Kernels | None) -> Sky:
     # A run that is cut shorter has the same samples, and so the same bits.
     span = max(scenario.stated_duration, scenario.sim.duration) + 1 / scenario.sim.rate
-    span += LONGEST_STEP if scenario.ejecta else 0.0
+    span += LONGEST_STEP if scenario.all_ejecta else 0.0
     ephemeris = Ephemeris(scenario, kernels, {n: solid.gm for n, solid in solids.items()}, span)
     sampler, parts, bodies = Sampler(span), Parts(), []
     for index, name in enumerate(sky_names(scenario)):

@@ -4,6 +4,7 @@ import { makeAsteroid, MOST_PAINTED } from "./asteroid.js";
 import { add, addSelect, put, remembered } from "./dom.js";
 import { Dust, makeBody, makeFrustum, makePlume, place, Polyline } from "./models.js";
 import { address, pulse } from "./pulse.js";
+import { Plot } from "./regolith.js";
 
 const vector = (parts) => new THREE.Vector3(...parts.slice(0, 3));
 const mapOf = (items, make) => new Map(items.map((item) => [item.name, make(item)]));
@@ -52,6 +53,7 @@ export class Scene {
     if (stage.vertices) this.ground.add((this.asteroid = makeAsteroid(stage, shape)));
     const adopted = (parent, child) => parent.add(child) && child;
     this.dust = adopted(this.ground, new Dust());
+    this.plots = mapOf(stage.plots, (plot) => adopted(this.ground, new Plot(plot)));
     this.bodies = mapOf(stage.bodies, (body) => adopted(this.world, makeBody(body)));
     this.arms = mapOf(stage.bodies.filter((body) => body.parent), () => adopted(this.world, new Polyline(0x6cb2eb)));
     this.trails = mapOf(this.vehicles, () => ({
@@ -104,11 +106,13 @@ export class Scene {
 
   wants() {
     const counts = [...this.trails].map(([name, trail]) => [name, trail.points.length]);
-    return [{ panel: "scene", trails: Object.fromEntries(counts) }];
+    const versions = [...this.plots].map(([name, plot]) => [name, plot.version]);
+    return [{ panel: "scene", trails: Object.fromEntries(counts), plots: Object.fromEntries(versions) }];
   }
 
   reset() {
     this.trails.forEach((trail) => (trail.points = []));
+    this.plots.forEach((plot) => (plot.version = null));
     this.moment = null;
   }
 
@@ -125,6 +129,7 @@ export class Scene {
       this.tethers.get(name).through(points);
     }
     this.dust.at(moment.ejecta);
+    for (const [name, news] of Object.entries(moment.plots)) this.plots.get(name).show(news);
     const toGround = this.ground.quaternion.clone().invert();
     this.trails.forEach((trail, name) => {
       const [count, fresh] = moment.trails[name];
@@ -162,7 +167,7 @@ export class Scene {
     let [way, distance] = [sun.applyAxisAngle(this.camera.up, -0.6).add(new THREE.Vector3(0, 0, 0.5)), 0];
     if (chased) {
       const index = this.vehicles.findIndex(({ name }) => name === chased);
-      distance = this.isFixed ? Math.max(12 * this.vehicles[index].size, 20) : 5 * this.vehicles[index].size;
+      distance = this.isFixed && !this.plots.size ? Math.max(12 * this.vehicles[index].size, 20) : 5 * this.vehicles[index].size;
       if (this.stage.vertices) way = places[index].clone().normalize().addScaledVector(way.normalize(), this.isFixed ? 1.2 : 0.5);
     } else {
       const radius = this.stage.radius;
@@ -191,7 +196,8 @@ export class Scene {
     this.placeTags();
     const firing = this.moment.firing.map((name) => name.split(".")[1]).join(", ");
     const dust = this.moment.ejecta.length;
-    put(this.caption, [firing && `▲ firing: ${firing}`, dust && `${dust} particles of ejecta`].filter(Boolean).join(" · "));
+    const loose = [...this.plots.values()].map(({ caption }) => caption);
+    put(this.caption, [firing && `▲ firing: ${firing}`, dust && `${dust} particles of ejecta`, ...loose].filter(Boolean).join(" · "));
   }
 
   placeTags() {
