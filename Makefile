@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.ready
 
-.PHONY: setup peers demo test validate lint lock
+.PHONY: setup peers chrono demo test validate lint lock
 
 setup: $(READY)
 
@@ -14,6 +14,10 @@ $(READY): requirements.lock pyproject.toml
 
 peers: $(READY)
 	$(BIN)/python -m pip install --quiet --requirement requirements-peers.lock
+
+# The peer of the benchmark `grains`, from conda-forge. PyPI's pychrono is another package.
+chrono:
+	micromamba create --yes --prefix ./.chrono --channel conda-forge pychrono
 
 DEMO := runs/demo-$(shell date +%Y%m%d-%H%M%S)
 demo: $(READY)

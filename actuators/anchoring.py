@@ -108,7 +108,8 @@ def hold(
     """Work the winch. A line that pulls too hard draws the anchor out, and its grip fades."""
     R_AW = transpose(body_rotation(world, site.t))
     chord = R_AW @ site.position - state.place
-    span, way = norm(chord) if state.phase == ANCHORED else 0.0, unit(chord)
+    span = norm(chord) + state.depth - state.withdrawn if state.phase == ANCHORED else 0.0
+    way = unit(chord)
     state.length = wound(p, state.length, span, tension, site.dt)
     state.tension = max(p.stiffness * (span - state.length), 0.0)
     if state.phase != ANCHORED and state.length == 0.0:
@@ -116,8 +117,7 @@ def hold(
     if state.tension == 0.0:
         return
     most = (1.0 - state.withdrawn / state.depth) / norm(inverse(grip) @ way)
-    slip = max(state.tension - most, 0.0) / p.stiffness
-    state.withdrawn, state.place = state.withdrawn + slip, state.place + way * slip
+    state.withdrawn += max(state.tension - most, 0.0) / p.stiffness
     parting = way @ (R_AW @ (site.velocity - cross(spin(world, site.t), site.position)))
     # Half a span's stretch is added, or a force that is held would feed a swing.
     state.tension += (p.damping + 0.5 * site.dt * p.stiffness) * parting

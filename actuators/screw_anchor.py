@@ -74,7 +74,7 @@ def _turn(p: ScrewParameters, state: ScrewState, speed: float, site: Site, world
         state.place, state.depth, state.withdrawn = start + way * distance, 0.0, 0.0
         is_soft = soil_at(world.soils, state.place) != NO_SOIL
         below = ray(world.bedrock, start, way, math.inf)[0] - distance if is_soft else 0.0
-        state.room = clamp(below, 0.0, p.shaft_length)
+        state.room = clamp(min(below, p.length - distance), 0.0, p.shaft_length)
     if state.room == 0.0 or norm(state.place - start) > p.reach:
         return
     soil = world.soils[soil_at(world.soils, state.place)]

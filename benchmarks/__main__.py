@@ -16,8 +16,8 @@ from rich.table import Table
 from rt_sim.core.errors import NeohilError
 
 NAMES = (
-    *("camera", "campaign", "console", "ejecta", "gravity", "landing", "link", "multibody", "rays"),
-    *("realtime", "step", "tether"),
+    *("camera", "campaign", "console", "ejecta", "grains", "gravity", "landing", "link"),
+    *("multibody", "rays", "realtime", "soil", "step", "tether"),
 )
 
 

@@ -19,6 +19,7 @@ from rt_sim.engine.motion import advance_groups
 from rt_sim.engine.rows import HANDED_BACK, HANDED_OVER, UNCONVERGED, note_event
 from rt_sim.environment.world import spin
 from rt_sim.maths.linear import cross, norm, transpose
+from rt_sim.surface.colliders import Collider
 from rt_sim.surface.grains.records import Guest
 from rt_sim.surface.presses import Foot
 
@@ -117,19 +118,30 @@ def _invite_guests(model: Model, R_GW: Mat3, origin: Vec3, turning: Vec3) -> Non
         gait.velocity, gait.spin = over_ground(motion, R_GW, turning)
         guest.body, guest.velocity, guest.spin = foot.body, gait.velocity, gait.spin
         guest.position, guest.rotation = R_GW @ (motion.position - origin), R_GW @ motion.rotation
-        guest.speed = _speed_of(foot, guest.rotation, guest.velocity, guest.spin)
         # The last step shows what motors, stops and tethers do, which no simple sum would.
         guest.acceleration = gait.acceleration
         guest.angular_acceleration = gait.angular_acceleration
-        is_near = False
+        guest.speed, is_near = 0.0, False
         for k in range(foot.first_collider, foot.last_collider):
             probe, collider = bed.probes[k], model.collisions.colliders[k]
             probe.center = guest.position + guest.rotation @ collider.center
             gap = _distance_of(model, probe.center, bed.recipe.ceiling) - collider.reach
             probe.guest = bed.party.guests if gap < model.sandbox.venue.range else -1
             probe.friction, probe.adhesion = model.soles[k].friction, model.soles[k].adhesion
-            is_near |= probe.guest >= 0
+            if probe.guest >= 0:
+                guest.speed, is_near = max(guest.speed, _fastest_of(model, collider, guest)), True
         bed.party.guests += is_near
+
+
+@inline
+def _fastest_of(model: Model, collider: Collider, guest: Guest) -> float:
+    """Of its corners; or of a sphere's centre."""
+    back = transpose(guest.rotation)
+    velocity, turning = back @ guest.velocity, back @ guest.spin
+    fastest = norm(velocity + cross(turning, collider.center))
+    for k in range(collider.first_corner, collider.last_corner):
+        fastest = max(fastest, norm(velocity + cross(turning, model.collisions.corners[k].at)))
+    return fastest
 
 
 @inline

@@ -77,7 +77,9 @@ def _take_stance(model: Model, foot: Foot, t: float) -> tuple[float, float, floa
 
 
 @kernel
-def _tread(model: Model, foot: Foot, footing: Footing, h: float, speed: float, rising: float) -> float:
+def _tread(
+    model: Model, foot: Foot, footing: Footing, h: float, speed: float, rising: float
+) -> float:
     world, soils, stance = model.world, model.soils, model.soils.stance
     soil = world.soils[stance.soil]
     h = min(h, time_to_cover(find_prints(world, model.collisions, soils, foot), speed, rising))

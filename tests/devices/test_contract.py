@@ -15,6 +15,9 @@ SUN_SENSOR = f"{ROOT / 'examples' / 'sun_sensor.py'}:SunSensor"
 GEARS = {"gear_ratio": 10, "rotor_inertia": 1e-3, "coulomb_friction": 0.01, "max_acceleration": 2}
 HARPOON = {"projectile_mass": 0.01, "speed": 50, "length": 1, "stiffness": 40}
 HARPOON |= {"rewind_speed": 2, "max_tension": 5}
+LINE = {key: HARPOON[key] for key in ("length", "stiffness", "rewind_speed", "max_tension")}
+SPIKE = LINE | {"spike_mass": 0.01, "speed": 50, "diameter": 0.01, "spike_length": 0.1}
+SCREW = LINE | {"radius": 0.03, "shaft_radius": 0.003, "shaft_length": 0.3, "pitch": 0.02}
 JOINTS = {"turning": "revolute", "sliding": "prismatic", "fixed": "fixed"}
 
 # For each device: keys that switch its errors on, and a command that makes it work.
@@ -24,6 +27,8 @@ EXERCISES = {
     "contact_switch": ({"threshold": 0.1, "hold": 0.1}, None),
     "flywheel": ({"inertia": 0.01, "motor_torque": 0.02}, {"speed": 1}),
     "harpoon": (HARPOON | {"direction": [1, 0, -3]}, {"fire": True, "tension": 1}),
+    "spike": (SPIKE | {"direction": [1, 0, -3]}, {"fire": True, "tension": 1}),
+    "screw_anchor": (SCREW | {"max_torque": 1, "direction": [1, 0, -3]}, {"speed": 9}),
     "cutter": ({"tether": "line"}, {"fire": True}),
     "dosimeter": ({"dose_rate": 1e-8}, None),
     "encoder": ({"link": "turning", "noise": 1e-3, "resolution": 1e-4}, None),
@@ -77,6 +82,8 @@ def fly(folder, name, *, kind=None, commanded=True, fitted=True, events=None):
         "sun": {"direction": [1, 2, 5]},
         "events": events or {},
     }
+    if name in ("spike", "screw_anchor"):
+        tables["soils"] = {"dust": {"extends": "comet_dust", "position": [3, 2, 50], "radius": 3}}
     body = {"mass": 1, "inertia": [1, 1, 1]}
     links = {link: body | {"joint": JOINTS[link]} for link in JOINTS if keys.get("link") == link}
     if keys.keys() & {"tether", "payload"}:

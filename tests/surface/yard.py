@@ -43,8 +43,8 @@ def smooth_wheel(slip, seconds=8, changes=()):
         "vehicles.rig.links.wheel.colliders.rim.sides": 96,
         "vehicles.rig.links.wheel.position": [0, 0, -0.375],
         "vehicles.rig.devices.balance.rate": 0.5,
-        "events": {f"slip_{each}": False for each in (20, 40, 60, 80)},
-        "events.slip_10.command.rate": 0.4 / (1 - slip),
+        "events": {f"slip_{each}": False for each in (0, 20, 40, 60)},
+        "events.slip_10": {"at": 0, "command": {"rate": 0.4 / (1 - slip)}},
     }
     sim = rt_sim.load("single_wheel", keys | dict(changes))
     pull = record(sim, "devices/rig/balance", 100 * seconds)["force"][-2:, 0].mean()

@@ -36,9 +36,10 @@ COMMANDS = {
     "icd": "icd",
     "packets": "packets",
     "margin": "margin",
+    "fit-soil": "fit_soil",
     "doctor": "doctor",
 }
-"""Each command, and the name of its function in tools/cli/COMMAND.py."""
+"""Each command, and the name of its function in tools/cli/COMMAND.py, with _ for -."""
 
 BROKEN_PIPE = 141
 
@@ -96,7 +97,9 @@ def _app(arguments: Sequence[str]) -> typer.Typer:
     )
     app.callback()(_neohil)
     for name in [name for name in arguments[:1] if name in COMMANDS] or COMMANDS:
-        app.command(name)(getattr(importlib.import_module(f"tools.cli.{name}"), COMMANDS[name]))
+        app.command(name)(
+            getattr(importlib.import_module(f"tools.cli.{name}".replace("-", "_")), COMMANDS[name])
+        )
     return app
 
 

@@ -17,17 +17,7 @@ def new(
     json: output.Json = False,
 ) -> None:
     """Write a commented scenario to edit and run. Never overwrites a file."""
-    try:
-        file.parent.mkdir(parents=True, exist_ok=True)
-    except (FileExistsError, NotADirectoryError):
-        raise InputError(f"cannot be written: {file.parent} is not a folder", file=file) from None
-    try:
-        with file.open("xb") as created:
-            created.write(TEMPLATE.read_bytes())
-    except FileExistsError:
-        raise InputError(
-            "exists already, and is left as it is; choose a new name", file=file
-        ) from None
+    write_anew(file, TEMPLATE.read_bytes())
     if json:
         output.print_json({"file": file.resolve()})
         return
@@ -35,3 +25,17 @@ def new(
     plain = file.is_absolute() or (file.suffix and not str(file).startswith("-"))
     name = shlex.quote(str(file) if plain else f"./{file}")
     output.say(f"Wrote {file}. Edit it, then:\n  neohil check {name}\n  neohil run {name}")
+
+
+def write_anew(file: Path, content: bytes) -> None:
+    try:
+        file.parent.mkdir(parents=True, exist_ok=True)
+    except (FileExistsError, NotADirectoryError):
+        raise InputError(f"cannot be written: {file.parent} is not a folder", file=file) from None
+    try:
+        with file.open("xb") as created:
+            created.write(content)
+    except FileExistsError:
+        raise InputError(
+            "exists already, and is left as it is; choose a new name", file=file
+        ) from None

@@ -61,7 +61,7 @@ class Soil(Place):
     friction_angle: Slope
     exponent: Annotated[Number, within(0.1, 3)] = 1.0
     cohesive_modulus: float = 0.0
-    frictional_modulus: Annotated[float, Positive]
+    frictional_modulus: Annotated[float, NonNegative]
     shear_modulus: Size
     peak: Annotated[Number, within(0.01, 0.5)] = 0.4
     peak_by_slip: Annotated[Number, within(0, 0.4)] = 0.15
@@ -85,6 +85,8 @@ class Soil(Place):
     def _check_sizes(self) -> Self:
         if not 8 * self.cell <= self.radius <= _MOST_CELLS_ACROSS * self.cell:
             raise Refusal("must be at most an eighth of the radius, and not a mere speck", "cell")
+        if not self.secant_modulus:
+            raise Refusal("must be above zero, unless cohesive_modulus is", "frictional_modulus")
         if self.stiffness and self.stiffness < 2 * self.secant_modulus:
             least = f"{2 * self.secant_modulus:.3g} N/m^3"
             raise Refusal(f"must be at least {least}, or the soil would not yield", "stiffness")
@@ -152,8 +154,8 @@ class Sandbox(Place):
     ceiling: Size | None = None
     step: Annotated[Time, Positive] | None = None
     iterations: Annotated[Integer, within(1, 100_000)] = 30
-    max_iterations: Annotated[Integer, within(1, 100_000)] = 1000
-    tolerance: Annotated[Number, within(1e-12, 0.1)] = 1e-3
+    max_iterations: Annotated[Integer, within(1, 100_000)] = 500
+    tolerance: Annotated[Number, within(1e-12, 0.1)] = 5e-3
     log_period: Annotated[Time, Positive] = 1.0
 
     @pydantic.model_validator(mode="after")

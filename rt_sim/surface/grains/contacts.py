@@ -74,7 +74,7 @@ def prepare_contacts(bed: Bed, own: int, threads: int) -> None:
             meeting.second,
             meeting.normal,
         )
-        point = ball.position - meeting.normal * (ball.radius + 0.5 * gap)
+        point = ball.position - meeting.normal * (ball.radius + 0.5 * gap * (meeting.other >= 0))
         contact.arm = point - bed.grains[meeting.first].position
         if meeting.second == CONTAINER:
             contact.other_arm = bed.grid.shaking

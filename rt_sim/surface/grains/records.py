@@ -147,6 +147,20 @@ class Mover(Scratch):
     agility: float = field("1/(kg*m^2)", "That of a sphere's inertia; zero for a clump")
 
 
+class Trail(Scratch):
+    """A contact's impulses, or a mover's velocities, after the last sweep."""
+
+    linear: Vec3 = field("", "The first of the two")
+    angular: Vec3 = field("", "The second")
+
+
+class Tally(Scratch):
+    """Of the squares of the changes in contacts' velocities, in one thread's share of a sweep."""
+
+    largest: float = field("m^2/s^2", "The largest")
+    total: int = field("", "Their sum, in counts")
+
+
 class Guest(Scratch):
     """A vehicle's body that may touch grains in this step."""
 
@@ -223,6 +237,7 @@ class Bed(Pools):
     """Each ball's first meeting, and then the end of them."""
     meetings: Table[Meeting]
     contacts: Table[Contact]
+    trails: Table[Trail]
     colour_starts: Table[int]
     marks: Table[int]
     """For each grain: the colours that it has, and later whether anything presses it."""

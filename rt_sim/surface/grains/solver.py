@@ -1,7 +1,8 @@
 """The cone-complementarity problem of one step, by projected Gauss-Seidel.
 
-It is the fixed-point iteration of Anitescu and Tasora (2010), on Coulomb's true cone. The contacts
-of one colour share no grain, so any number of threads gives the same bits.
+It is the fixed-point iteration of Anitescu and Tasora (2010), on Coulomb's true cone, with momentum
+for as long as its changes shrink. The contacts of one colour share no grain, so any number of
+threads gives the same bits.
 """
 
 import math
@@ -12,8 +13,11 @@ from rt_sim.core.tables import Table
 from rt_sim.core.threads import threaded
 from rt_sim.core.vectors import ZERO, Vec3
 from rt_sim.maths.linear import cross
-from rt_sim.surface.grains.records import CONTAINER, Bed, Contact, Mover
+from rt_sim.surface.grains.records import CONTAINER, Bed, Contact, Mover, Tally, Trail
 
+_PLAIN_SWEEPS = 8
+_COUNTS, _MOST_COUNTS = 1e6, 1e12
+"""For the square of the tolerance, and at most. A sum of whole numbers is the same in any order."""
 _EXACT = 1e-4
 """Of the tolerance. Below it, further sweeps would change nothing that matters."""
 
@@ -24,38 +28,74 @@ def allowed_residual(bed: Bed) -> float:
 
 
 @threaded
-def solve(bed: Bed, gates: Table[int], changes: Table[float], own: int, threads: int) -> None:
-    """`changes` starts at zero, with room for each thread in each sweep."""
+def solve(bed: Bed, gates: Table[int], tallies: Table[Tally], own: int, threads: int) -> None:
+    """The tallies start at zero, with one for each thread in each sweep."""
     recipe, colours, allowed = bed.recipe, bed.grid.colours, allowed_residual(bed)
-    phase, residual, sweep = 0, 0.0, 0
+    phase, residual, sweep, run, last_sum = 0, 0.0, 0, 0, 0
     for sweep in range(recipe.max_iterations + 1):  # The first only applies the guesses.
-        for colour in range(colours + 1):
-            start, end = bed.colour_starts[colour], bed.colour_starts[colour + 1]
+        for colour in range(-1 if sweep > _PLAIN_SWEEPS else 0, colours + 1):
             for k in range(threads):
                 share = (own + k) % threads
                 if claim(gates, share, phase):
-                    low, high = start, end if share == 0 else start
-                    if colour < colours:
-                        low = start + (end - start) * share // threads
-                        high = start + (end - start) * (share + 1) // threads
-                    at = sweep * threads + share
-                    changes[at] = max(changes[at], _sweep(bed, low, high, sweep == 0))
+                    if colour < 0:
+                        _coast(bed, run / (run + 3.0), share, threads)
+                    else:
+                        start, end = _share_of(bed, colour, share, threads)
+                        _sweep(bed, start, end, sweep == 0, tallies[sweep * threads + share])
                     hand_in(gates)
             await_phase(gates, phase, threads)
             phase += 1
-        residual = 0.0
-        for share in range(threads):
-            residual = max(residual, math.sqrt(changes[sweep * threads + share]))
+        residual, total = 0.0, 0
+        for k in range(sweep * threads, (sweep + 1) * threads):
+            residual, total = max(residual, math.sqrt(tallies[k].largest)), total + tallies[k].total
         if sweep > 0 and residual <= allowed * (1.0 if sweep >= recipe.iterations else _EXACT):
             break
+        run, last_sum = run + 1 if sweep > _PLAIN_SWEEPS and total < last_sum else 0, total
     if own == 0:
         bed.progress.iterations, bed.progress.residual = sweep, residual
 
 
+@inline
+def _share_of(bed: Bed, colour: int, share: int, threads: int) -> tuple[int, int]:
+    start, end = bed.colour_starts[colour], bed.colour_starts[colour + 1]
+    if colour == bed.grid.colours:
+        return start, end if share == 0 else start
+    return start + (end - start) * share // threads, start + (end - start) * (share + 1) // threads
+
+
 @kernel
-def _sweep(bed: Bed, start: int, end: int, is_guessing: bool) -> float:
-    """Gives the square of the largest change in a contact's velocity."""
-    largest, movers = 0.0, bed.movers
+def _coast(bed: Bed, momentum: float, share: int, threads: int) -> None:
+    """Go on the way that the last sweep went (Nesterov, 1983). Velocities are linear in impulses."""
+    count, movers = len(bed.contacts), len(bed.grains) + bed.party.guests
+    for k in range(count * share // threads, count * (share + 1) // threads):
+        contact = bed.contacts[k]
+        contact.impulse, contact.couple = _beyond(
+            bed.trails[k], contact.impulse, contact.couple, momentum
+        )
+    for k in range(movers * share // threads, movers * (share + 1) // threads):
+        mover = bed.movers[k]
+        mover.velocity, mover.spin = _beyond(
+            bed.trails[count + k], mover.velocity, mover.spin, momentum
+        )
+
+
+@inline
+def _beyond(trail: Trail, linear: Vec3, angular: Vec3, momentum: float) -> tuple[Vec3, Vec3]:
+    last_linear, last_angular = trail.linear, trail.angular
+    trail.linear, trail.angular = linear, angular
+    if momentum == 0.0:
+        return linear, angular
+    return linear + (linear - last_linear) * momentum, angular + (angular - last_angular) * momentum
+
+
+@kernel
+def _sweep(bed: Bed, start: int, end: int, is_guessing: bool, tally: Tally) -> None:
+    largest, total, movers, scale = (
+        tally.largest,
+        tally.total,
+        bed.movers,
+        _COUNTS / allowed_residual(bed) ** 2,
+    )
     for k in range(start, end):
         contact = bed.contacts[k]
         if is_guessing:
@@ -68,17 +108,17 @@ def _sweep(bed: Bed, start: int, end: int, is_guessing: bool) -> float:
         change = impulse - contact.impulse
         size = change @ change
         if size > 0.0:
-            contact.impulse = impulse
-            largest = max(largest, size / (contact.normal_mass * contact.normal_mass))
+            contact.impulse, size = impulse, size / (contact.normal_mass * contact.normal_mass)
+            largest, total = max(largest, size), total + int(min(size * scale, _MOST_COUNTS))
             _exchange(bed, contact, change, ZERO)
-        if contact.rolling > 0.0 and (pressure > 0.0 or size > 0.0):
+        if contact.rolling > 0.0 and (pressure > 0.0 or contact.couple @ contact.couple > 0.0):
             rolling = first.spin - second.spin if is_pair else first.spin
             couple = contact.couple - rolling * contact.rolling_inertia
             most, size = contact.rolling * pressure, couple @ couple
             couple *= most / math.sqrt(size) if size > most * most else 1.0
             _exchange(bed, contact, ZERO, couple - contact.couple)
             contact.couple = couple
-    return largest
+    tally.largest, tally.total = largest, total
 
 
 @inline

@@ -13,7 +13,7 @@ from rt_sim.geometry.triangles import closest_on_triangle
 from rt_sim.surface.colliders import Collisions
 from rt_sim.surface.grains.contacts import colour_meetings, prepare_contacts
 from rt_sim.surface.grains.moving import begin_step, finish_step
-from rt_sim.surface.grains.records import MOST_COLOURS, Bed
+from rt_sim.surface.grains.records import MOST_COLOURS, Bed, Tally
 from rt_sim.surface.grains.search import find_meetings, meet_probe, sort_balls
 from rt_sim.surface.grains.solver import solve
 
@@ -24,7 +24,7 @@ _CELLS_A_BALL = 6
 
 class Stepper:
     def __init__(self, bed: Bed, collisions: Collisions | None = None, threads: int | None = None):
-        self._bed, self._collisions = bed, collisions or Collisions()
+        self.bed, self._collisions = bed, collisions or Collisions()
         grains, balls = len(bed.grains), len(bed.shelves) - 1
         self._threads = max(1, min(threads or balls // _BALLS_A_THREAD, cores()))
         facets = len(self._collisions.atlas.facets)
@@ -44,19 +44,19 @@ class Stepper:
 
     def step(self, span: float) -> float:
         """Take one of the steps that divide a span of time, and give its length."""
-        bed, threads = self._bed, self._threads
+        bed, threads = self.bed, self._threads
         bed.party.span = span
         begin_step(bed)
         sort_balls(bed)
         share_out(functools.partial(self._find, False), threads)
         bed.firsts.array[0] = 0
         count = int(np.cumsum(bed.firsts.array, out=bed.firsts.array)[-1])
-        bed.resize(meetings=count, contacts=count)
+        bed.resize(meetings=count, contacts=count, trails=count + len(bed.movers))
         share_out(functools.partial(self._find, True), threads)
         colour_meetings(bed)
         share_out(functools.partial(prepare_contacts, bed), threads)
-        changes = Table.blank(float, (bed.recipe.max_iterations + 1) * threads)
-        share_out(functools.partial(solve, bed, new_gates(threads), changes), threads)
+        tallies = Table.blank(Tally, (bed.recipe.max_iterations + 1) * threads)
+        share_out(functools.partial(solve, bed, new_gates(threads), tallies), threads)
         bed.resize(memories=count)
         finish_step(bed)
         return bed.progress.step
@@ -66,4 +66,4 @@ class Stepper:
             span -= self.step(span)
 
     def _find(self, is_listing: bool, own: int, threads: int) -> None:
-        find_meetings(self._bed, self._collisions, self._nearby[own], is_listing, own, threads)
+        find_meetings(self.bed, self._collisions, self._nearby[own], is_listing, own, threads)

@@ -173,7 +173,9 @@ def plough(world: World, collisions: Collisions, soils: Soils, foot: Foot) -> No
 @inline
 def _advance(wedge: Wedge, stance: Stance, soil: Soil, point: Vec3, normal: Vec3) -> None:
     moved = (velocity_of(stance, point) @ normal) * (stance.t - stance.since) / soil.shear_modulus
-    wedge.pushed = clamp(wedge.pushed + moved * (1.0 if moved > 0.0 else REBOUND), 0.0, _FULLY_PUSHED)
+    wedge.pushed = clamp(
+        wedge.pushed + moved * (1.0 if moved > 0.0 else REBOUND), 0.0, _FULLY_PUSHED
+    )
 
 
 @kernel

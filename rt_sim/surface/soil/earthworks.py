@@ -8,9 +8,9 @@ from rt_sim.environment.regolith import Soil, passive_ratio
 from rt_sim.environment.world import World
 from rt_sim.maths.linear import norm, unit
 from rt_sim.surface.presses import Foot
-from rt_sim.surface.soil.rolling import point_of, velocity_of
 from rt_sim.surface.soil.grid import CELLS_A_TILE, cell_at, shift_surface
 from rt_sim.surface.soil.records import NEIGHBOURS, NONE, SIDE, SIDE_BITS, Soils
+from rt_sim.surface.soil.rolling import point_of, velocity_of
 
 _ASIDE = 0.3
 """The weight of a rim's cell that lies neither before a slipping surface nor behind it."""

@@ -38,7 +38,10 @@ def follow_rolling(soils: Soils, soil: Soil, foot: Foot, footing: Footing) -> No
         mark = soils.patchwork.prints[k]
         if mark.is_on:
             arm = point_of(mark, soil.cell) - roll.hub
-            roll.front, radius = max(roll.front, arm @ roll.way + 0.5 * soil.cell), max(radius, -arm.z)
+            roll.front, radius = (
+                max(roll.front, arm @ roll.way + 0.5 * soil.cell),
+                max(radius, -arm.z),
+            )
     if radius == 0.0:
         footing.rolled = ZERO
         return

@@ -247,3 +247,19 @@ def test_ejecta_show_in_the_scene(visit, tmp_path):
             int,
         ).T
         assert (red - blue > 50).sum() > 500
+
+
+@pytest.mark.parametrize(
+    ("name", "vehicle", "caption"),
+    [("single_wheel", "rig", "cells of tracks"), ("brazil_nut", "nut", " grains")],
+)
+def test_tracks_and_force_chains_show_in_the_scene(visit, tmp_path, name, vehicle, caption):
+    keys = {"checks": False} | ({"sandbox.shake": False} if vehicle == "nut" else {})
+    with rt_sim.start(name, settings=keys, out=tmp_path / "run") as bed:
+        bed.run_for(2)
+    with Operated(tmp_path / "run") as console:
+        page = visit(console, "engineer")
+        page.get_by_label("Time", exact=True).fill("2")
+        page.get_by_label("Viewpoint").select_option(label=f"Chase {vehicle}")
+        expect(page.locator(".scene .caption")).to_contain_text(caption)
+        page.screenshot(path=f"/tmp/{name}.png")
