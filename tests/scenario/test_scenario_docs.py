@@ -14,6 +14,8 @@ ELSEWHERE = (*SOFTWARE, "checks.NAME", "vehicles.NAME.links.NAME.collider")
 ELSEWHERE += ("vehicles.NAME.flight_software.map",)
 ELSEWHERE += tuple(path for path in TABLES if path.startswith("bodies.") or ".colliders." in path)
 ELSEWHERE += tuple(path for path in TABLES if path.endswith("collider.foundation"))
+ELSEWHERE += tuple(path for path in TABLES if "links.NAME.collider." in path)
+ELSEWHERE += ("vehicles.NAME.links.NAME.ring",)
 
 
 @pytest.mark.parametrize("path", [path for path in TABLES if path not in ELSEWHERE])

@@ -1,5 +1,7 @@
 import json
 import math
+import tomllib
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -7,6 +9,8 @@ import pytest
 import rt_sim
 from rt_sim.core.errors import InputError
 from rt_sim.geometry import primitives
+from rt_sim.runtime.simulation import Simulation
+from rt_sim.scenario.loading import scenario_from
 from tests.rigs import record, simulate
 from tools.cli.main import execute
 
@@ -113,3 +117,14 @@ def test_a_helix_is_closed_and_has_the_volume_of_its_flight():
     mesh = primitives.helix((0.01, 0.05), 0.04, 1.5, 0.003, 180)
     assert mesh.closed
     assert mesh.solid.volume == pytest.approx(1.5 * math.pi * (0.05**2 - 0.01**2) * 0.003, rel=1e-3)
+
+
+@pytest.mark.parametrize(
+    ("page", "table", "column"),
+    [("soil", "soils/field/totals", "deepest"), ("sandbox", "sandbox/state", "contacts")],
+)
+def test_the_example_in_the_docs_flies(page, table, column):
+    text = (Path(__file__).parents[2] / f"docs/{page}.md").read_text()
+    sim = Simulation(scenario_from(tomllib.loads(text.split("```toml")[1].split("```")[0])))
+    sim.step(100)
+    assert sim.streams[table].read()[column][-1] > 0
