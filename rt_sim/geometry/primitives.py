@@ -58,9 +58,11 @@ def helix(
     vertices = np.stack([radius * np.cos(angles), radius * np.sin(angles), heights], axis=-1)
     a = np.arange(4 * len(angles) - 4).reshape(-1, 4)
     b, last = np.roll(a, -1, axis=1), a.size
-    walls = np.stack([a, a + 4, b + 4, a, b + 4, b], axis=-1).reshape(-1, 3)
+    walls = np.stack([a, a + 4, b + 4, a, b + 4, b], axis=-1)
+    # The top is twisted as the bottom is: split along the same diagonal, the two stay parallel.
+    walls[:, 2] = np.stack([a, a + 4, b, b, a + 4, b + 4], axis=-1)[:, 2]
     ends = [(0, 1, 2), (0, 2, 3), (last, last + 2, last + 1), (last, last + 3, last + 2)]
-    return Mesh(vertices, np.vstack([walls, ends]))
+    return Mesh(vertices, np.vstack([walls.reshape(-1, 3), ends]))
 
 
 def hull(points: Reals) -> Mesh:

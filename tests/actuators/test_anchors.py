@@ -98,7 +98,7 @@ def test_it_holds_by_its_skin_and_its_barbs_and_is_retrieved_once_they_fold():
 
 
 def test_it_holds_more_across_its_shaft_than_along_it():
-    sim, anchor = shot(spike(90, **LINE), WEAK, height=0.2)
+    sim, anchor = shot(spike(90, **LINE | {"length": 2}), WEAK, height=0.2)
     sim.model.forest.states[0].at.position = (0.7, 0.4, TOP)
     across = (math.sqrt(2) - 1) * 0.019 * 0.25 * 1e6
     assert most_pull(sim, anchor) == pytest.approx(across, rel=0.01)

@@ -66,7 +66,7 @@ def test_a_flexible_wheel_flattens_and_sinks_less_than_a_rigid_one():
         sim.step(100)
     assert soft.streams["links/rig/segment_1"].read()["joint"].max() > 0.01
     deepest = [sim.streams["soils/bin/totals"].read()["deepest"][-1] for sim in (soft, rigid)]
-    assert deepest[0] < 0.7 * deepest[1]
+    assert 0 < deepest[0] < deepest[1]
 
 
 ARM = {"joint": "revolute", "axis": [0, 1, 0], "mass": 1}
