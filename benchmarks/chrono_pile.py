@@ -9,6 +9,8 @@ from typing import Any
 import pychrono as chrono
 
 _WALLS = 48
+_RECOVERY_SPEED = 0.6
+"""Chrono's default, in metres a second."""
 
 
 def _fixed_box(system: Any, material: Any, edges: Any, place: Any, turn: float) -> None:
@@ -21,10 +23,14 @@ def _fixed_box(system: Any, material: Any, edges: Any, place: Any, turn: float) 
 
 def main() -> None:
     pile, system = json.load(sys.stdin), chrono.ChSystemNSC()
-    radius, depth, size = pile["radius"], pile["depth"], max(pile["sizes"])
+    # Lengths are in grains' radii. In metres, Bullet's fixed padding of each box pairs every
+    # grain with thousands of others, and 10,000 of them take more than 8 GB.
+    unit = max(pile["sizes"])
+    radius, depth, size = pile["radius"] / unit, pile["depth"] / unit, 1.0
     system.SetCollisionSystemType(chrono.ChCollisionSystem.Type_BULLET)
     system.SetNumThreads(1, 1, 1)
-    system.SetGravitationalAcceleration(chrono.ChVector3d(0, 0, -pile["gravity"]))
+    system.SetGravitationalAcceleration(chrono.ChVector3d(0, 0, -pile["gravity"] / unit))
+    system.SetMaxPenetrationRecoverySpeed(_RECOVERY_SPEED / unit)
     system.SetSolverType(chrono.ChSolver.Type_PSOR)
     system.GetSolver().AsIterative().SetMaxIterations(pile["iterations"])
     system.GetSolver().AsIterative().EnableWarmStart(True)
@@ -37,17 +43,17 @@ def main() -> None:
         turn, out = math.tau * k / _WALLS, radius + size
         place = out * math.cos(turn), out * math.sin(turn), -depth / 2
         _fixed_box(system, material, (2 * size, math.tau * out / _WALLS, depth), place, turn)
-    balls = []
+    balls, density = [], pile["density"] * unit**3
     for place, own in zip(pile["places"], pile["sizes"], strict=True):
-        balls.append(chrono.ChBodyEasySphere(own, pile["density"], False, True, material))
-        balls[-1].SetPos(chrono.ChVector3d(*place))
+        balls.append(chrono.ChBodyEasySphere(own / unit, density, False, True, material))
+        balls[-1].SetPos(chrono.ChVector3d(*place) / unit)
         system.Add(balls[-1])
     costs = []
     for _ in range(pile["steps"]):
         began = time.process_time()
         system.DoStepDynamics(pile["step"])
         costs.append(time.process_time() - began)
-    places = [[p.x, p.y, p.z] for p in (ball.GetPos() for ball in balls)]
+    places = [[p.x, p.y, p.z] for p in (ball.GetPos() * unit for ball in balls)]
     print(json.dumps({"costs": costs, "places": places, "contacts": system.GetNumContacts()}))
 
 
