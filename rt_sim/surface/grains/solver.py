@@ -33,15 +33,16 @@ def solve(bed: Bed, gates: Table[int], tallies: Table[Tally], own: int, threads:
     recipe, colours, allowed = bed.recipe, bed.grid.colours, allowed_residual(bed)
     phase, residual, sweep, run, last_sum = 0, 0.0, 0, 0, 0
     for sweep in range(recipe.max_iterations + 1):  # The first only applies the guesses.
+        momentum = run / (run + 3.0)
         for colour in range(-1 if sweep > _PLAIN_SWEEPS else 0, colours + 1):
             for k in range(threads):
                 share = (own + k) % threads
                 if claim(gates, share, phase):
                     if colour < 0:
-                        _coast(bed, run / (run + 3.0), share, threads)
+                        _coast(bed, momentum, share, threads)
                     else:
                         start, end = _share_of(bed, colour, share, threads)
-                        _sweep(bed, start, end, sweep == 0, tallies[sweep * threads + share])
+                        _sweep(bed, start, end, sweep, momentum, tallies[sweep * threads + share])
                     hand_in(gates)
             await_phase(gates, phase, threads)
             phase += 1
@@ -65,13 +66,11 @@ def _share_of(bed: Bed, colour: int, share: int, threads: int) -> tuple[int, int
 
 @kernel
 def _coast(bed: Bed, momentum: float, share: int, threads: int) -> None:
-    """Go on the way that the last sweep went (Nesterov, 1983). Velocities are linear in impulses."""
+    """Go on the way that the last sweep went (Nesterov, 1983). Velocities are linear in impulses.
+
+    Each impulse follows when its contact is next swept, which saves a pass through memory.
+    """
     count, movers = len(bed.contacts), len(bed.grains) + bed.party.guests
-    for k in range(count * share // threads, count * (share + 1) // threads):
-        contact = bed.contacts[k]
-        contact.impulse, contact.couple = _beyond(
-            bed.trails[k], contact.impulse, contact.couple, momentum
-        )
     for k in range(movers * share // threads, movers * (share + 1) // threads):
         mover = bed.movers[k]
         mover.velocity, mover.spin = _beyond(
@@ -89,7 +88,7 @@ def _beyond(trail: Trail, linear: Vec3, angular: Vec3, momentum: float) -> tuple
 
 
 @kernel
-def _sweep(bed: Bed, start: int, end: int, is_guessing: bool, tally: Tally) -> None:
+def _sweep(bed: Bed, start: int, end: int, sweep: int, momentum: float, tally: Tally) -> None:
     largest, total, movers, scale = (
         tally.largest,
         tally.total,
@@ -98,9 +97,13 @@ def _sweep(bed: Bed, start: int, end: int, is_guessing: bool, tally: Tally) -> N
     )
     for k in range(start, end):
         contact = bed.contacts[k]
-        if is_guessing:
+        if sweep == 0:
             _exchange(bed, contact, contact.impulse, contact.couple)
             continue
+        if sweep > _PLAIN_SWEEPS:
+            contact.impulse, contact.couple = _beyond(
+                bed.trails[k], contact.impulse, contact.couple, momentum
+            )
         first, is_pair = movers[contact.first], contact.second != CONTAINER
         second = movers[contact.second if is_pair else contact.first]
         under = _velocity_at(second, contact.other_arm) if is_pair else contact.other_arm
