@@ -71,24 +71,28 @@ def _overlap(places: Any, sizes: Any) -> float:
 
 def _beside_chrono() -> list[Row]:
     bed = _pile(_FEW)
-    grains = bed.grains.array
+    grains, rows = bed.grains.array, []
     pile = {"places": grains["position"].tolist(), "sizes": grains["size"].tolist()}
     pile |= {"radius": bed.recipe.radius, "depth": bed.recipe.depth, "density": _DENSITY}
     pile |= {"gravity": _GRAVITY, "friction": _FRICTION, "iterations": _ITERATIONS}
     command = [_CHRONO / "bin/python", "-I", Path(__file__).with_name("chrono_pile.py")]
     given = json.dumps(pile | {"step": _STEP, "steps": _STEPS})
     done = subprocess.run(command, input=given, stdout=subprocess.PIPE, text=True, check=True)
-    peer, ours = json.loads(done.stdout.splitlines()[-1]), _costs(Stepper(bed, threads=1), _STEPS)
+    peer = json.loads(done.stdout.splitlines()[-1])
+    other, deeper = _settled_cost(peer["costs"]), _overlap(np.array(peer["places"]), grains["size"])
+    for iterations in (_ITERATIONS, _ITERATIONS // 2):
+        bed = _pile(_FEW, iterations)
+        own = _settled_cost(_costs(Stepper(bed, threads=1), _STEPS))
+        deep = _overlap(bed.grains.array["position"], grains["size"])
+        case = f"a step of {_FEW:,} on one thread, {iterations} iterations to {_ITERATIONS}"
+        rows.append(cost_row(case, own, other, "Chrono", "ms", 5))
+        rows.append(cost_row("the deepest overlap at the end", deep, deeper, "Chrono", "µm", 1))
     print(f"contacts in the solve: {len(bed.contacts):,}, and Chrono's {peer['contacts']:,}")
-    own, other = (1e3 * statistics.median(each[_STEPS // 2 :]) for each in (ours, peer["costs"]))
-    deep, deeper = [
-        _overlap(np.array(p), grains["size"]) for p in (grains["position"], peer["places"])
-    ]
-    case = f"a step of {_FEW:,} spheres, with {_ITERATIONS} iterations on one thread"
-    return [
-        cost_row(case, own, other, "Chrono", "ms", 5),
-        cost_row(f"the deepest overlap after {_STEPS} steps", deep, deeper, "Chrono", "µm", 1),
-    ]
+    return rows
+
+
+def _settled_cost(costs: list[float]) -> float:
+    return 1e3 * statistics.median(costs[_STEPS // 2 :])
 
 
 def _scaling() -> list[Row]:

@@ -17,7 +17,9 @@ def test_shear_tests_at_three_loads_lie_on_a_line_and_the_soil_can_be_used(tmp_p
     soil, (low, middle, high) = fit["soil"], fit["shear_strengths"]
     assert low < middle < high and fit["strength_error"] < 0.1
     assert 15 < math.degrees(soil["friction_angle"]) < 35 and soil["cohesion"] < 0.3 * low
-    assert 0.48 < soil["density"] / 2500 < 0.62 and fit["gravity"] == pytest.approx(1.62e8 / 10000.01**2)
+    assert 0.48 < soil["density"] / 2500 < 0.62 and fit["gravity"] == pytest.approx(
+        1.62e8 / 10000.01**2
+    )
     assert tomllib.loads(file.read_text())["exponent"] == soil["exponent"]
 
     place = {"extends": str(file), "position": [0, 0, 1e4], "radius": 0.5, "cell": 0.002}

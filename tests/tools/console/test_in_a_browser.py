@@ -34,6 +34,12 @@ def tab(page, name):
     page.get_by_role("tab", name=name).click()
 
 
+def reds_and_blues(page):
+    """Of the scene's pixels, below its caption."""
+    picture = PIL.Image.open(io.BytesIO(page.locator(".scene").screenshot())).convert("RGB")
+    return np.array(picture, int)[40:, :, ::2].T
+
+
 def fly_to(console, t, rate=20):
     console.act("instructor", "step", frames=round((t - console.state()["time"]) * rate))
     return console.wait_for(lambda state: state["mode"] != "running")
@@ -242,10 +248,7 @@ def test_ejecta_show_in_the_scene(visit, tmp_path):
         page.get_by_label("Time", exact=True).fill("70")
         page.get_by_label("Viewpoint").select_option(label="Chase lander")
         expect(page.get_by_text("700 particles of ejecta")).to_be_visible()
-        red, _, blue = np.array(
-            PIL.Image.open(io.BytesIO(page.locator(".scene").screenshot())).convert("RGB"),
-            int,
-        ).T
+        red, blue = reds_and_blues(page)
         assert (red - blue > 50).sum() > 500
 
 
@@ -262,4 +265,6 @@ def test_tracks_and_force_chains_show_in_the_scene(visit, tmp_path, name, vehicl
         page.get_by_label("Time", exact=True).fill("2")
         page.get_by_label("Viewpoint").select_option(label=f"Chase {vehicle}")
         expect(page.locator(".scene .caption")).to_contain_text(caption)
-        page.screenshot(path=f"/tmp/{name}.png")
+        page.wait_for_timeout(500)
+        red, blue = reds_and_blues(page)
+        assert ((red - blue > 100) if vehicle == "nut" else (red > 30) & (red < 70)).sum() > 30

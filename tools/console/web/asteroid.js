@@ -10,6 +10,7 @@ const PAINT = `
     // Close to, a grid of metres gives bare ground a scale.
     vec3 lines = 1.0 - smoothstep(0.0, 1.0, abs(fract(ground + 0.5) - 0.5) / fwidth(ground));
     lines *= step(abs(normalize(up)), vec3(0.8));
+    lines *= smoothstep(2e-7, 6e-7, length(fwidth(ground)) / length(ground)); // Single precision ends here.
     colour *= 1.0 - 0.3 * max(lines.x, max(lines.y, lines.z)) * (1.0 - smoothstep(0.03, 0.15, length(fwidth(ground))));
     for (int i = 0; i < ${MOST_PAINTED}; i++) {
       vec3 seen = (toCamera[i] * vec4(ground, 1.0)).xyz;
