@@ -71,7 +71,8 @@ def _overlap(places: Any, sizes: Any) -> float:
 
 def _beside_chrono() -> list[Row]:
     bed = _pile(_FEW)
-    grains, rows = bed.grains.array, []
+    grains = bed.grains.array
+    rows: list[Row] = []
     pile = {"places": grains["position"].tolist(), "sizes": grains["size"].tolist()}
     pile |= {"radius": bed.recipe.radius, "depth": bed.recipe.depth, "density": _DENSITY}
     pile |= {"gravity": _GRAVITY, "friction": _FRICTION, "iterations": _ITERATIONS}

@@ -151,8 +151,9 @@ class Bevameter:
         top, radius = _YARD * self._size, self._radius
         base = self._link(0.0, 1e9 * self._solid * radius**3) | {"position": [-3 * radius, 0, top]}
         base["collider"] = {"box": [radius, radius, radius / 2], "position": [0, 0, radius / 4]}
-        body = {"shape": "box", "extents": [2 * top] * 3, "spin_period": "none", "gravity": "none"}
-        body |= {"gravity": "point", "gm": self._gravity * top**2} if self._gravity else {}
+        body: dict[str, Any] = {"shape": "box", "extents": [2 * top] * 3, "spin_period": "none"}
+        pull = {"gravity": "point", "gm": self._gravity * top**2}
+        body |= pull if self._gravity else {"gravity": "none"}
         tables = {
             "sim": {"rate": speed / (_STRIDE * self._size), "duration": 1e9},
             "central_body": body,
