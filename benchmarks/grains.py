@@ -76,7 +76,7 @@ def _beside_chrono() -> list[Row]:
     pile = {"places": grains["position"].tolist(), "sizes": grains["size"].tolist()}
     pile |= {"radius": bed.recipe.radius, "depth": bed.recipe.depth, "density": _DENSITY}
     pile |= {"gravity": _GRAVITY, "friction": _FRICTION, "iterations": _ITERATIONS}
-    command = [_CHRONO / "bin/python", "-I", Path(__file__).with_name("chrono_pile.py")]
+    command = [f"{_CHRONO}/bin/python", "-I", str(Path(__file__).with_name("chrono_pile.py"))]
     given = json.dumps(pile | {"step": _STEP, "steps": _STEPS})
     done = subprocess.run(command, input=given, stdout=subprocess.PIPE, text=True, check=True)
     peer = json.loads(done.stdout.splitlines()[-1])

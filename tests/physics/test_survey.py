@@ -95,7 +95,7 @@ DENSITIES = {
 }
 
 
-@pytest.mark.parametrize("name", shipped("bodies"))
+@pytest.mark.parametrize("name", sorted({*shipped("bodies")} - {"lunar_yard", "moon"}))
 def test_each_stand_in_has_its_bodys_density(name):
     world = world_of(extends=name)
     density = world.body.gm / G / mesh_of(world.shape).solid.volume

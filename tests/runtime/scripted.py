@@ -79,7 +79,8 @@ class Scripted:
             )
             for name, (height, width, bits) in (cameras or {}).items()
         }
-        self.world = types.SimpleNamespace(sun=types.SimpleNamespace(present=False))
+        self.world = types.SimpleNamespace(sun=types.SimpleNamespace(present=False), soils=[])
+        self.sandbox = None
         self.layout = types.SimpleNamespace(colliders=[])
         self.events, self.real, self.journal = [], [], types.SimpleNamespace()
         self.tick = -1

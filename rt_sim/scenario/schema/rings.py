@@ -3,8 +3,6 @@
 import math
 from typing import Annotated, Any, TypeVar
 
-from rt_sim.core.vectors import Quat, Vec3
-from rt_sim.maths.rotations import about, compose, matrix
 from rt_sim.scenario.schema.base import Direction, Integer, Section, within
 from rt_sim.scenario.units import Refusal
 
@@ -26,10 +24,17 @@ def with_rings_made(parts: dict[str, Part]) -> dict[str, Part]:
         for number in range(ring.count if ring else 0):
             if (copy := f"{name}_{number + 1}") in parts:
                 raise Refusal(f"would make a second {copy}; rename one", f"{name}.ring")
-            turn = about(Vec3(*ring.axis), math.tau * number / ring.count)
-            place = {
-                "position": tuple(matrix(turn) @ Vec3(*given["position"])),
-                "attitude": tuple(compose(turn, Quat(*given["attitude"]))),
-            }
-            made[copy] = part.model_copy(update=place | {"ring": None})
+            made[copy] = part.model_copy(update=_turned(given, ring, number) | {"ring": None})
     return made
+
+
+def _turned(given: dict[str, Any], ring: Ring, number: int) -> dict[str, Any]:
+    # Imported here, so that a scenario with no ring loads without the compiler.
+    from rt_sim.core.vectors import Quat, Vec3
+    from rt_sim.maths.rotations import about, compose, matrix
+
+    turn = about(Vec3(*ring.axis), math.tau * number / ring.count)
+    return {
+        "position": tuple(matrix(turn) @ Vec3(*given["position"])),
+        "attitude": tuple(compose(turn, Quat(*given["attitude"]))),
+    }

@@ -42,6 +42,13 @@ WHEN = {"prox_ops": (31.03, 45), "drop": (560.05, 1200), "wheel_turn": (50.77, 6
 WHEN |= {"hopper_at_rest": (150.35, 300), "eros_orbits": (20_000, 40_000)}
 WHEN |= {"touch_and_go": (451.3, 480), "cubesat_landing": (900, 1300), "philae": (1.305, 2)}
 WHEN |= {"docking": (28.35, 42), "ejecta": (75.5, 160), "hopper": (50.5, 140)}
+WHEN |= {"brazil_nut": (0.2, 0.6), "spike_in_grains": (0.003, 0.006), "rover": (1.37, 3)}
+WHEN |= dict.fromkeys(["screw_in_grains", "claws_in_grains", "flexible_wheel"], (0.6, 1.5))
+SLOW = ("_in_grains", "_sandbox", "_wheel", "winch_network")
+SCENARIOS = [
+    pytest.param(name, marks=[pytest.mark.validate] * name.endswith(SLOW))
+    for name in shipped("scenarios")
+]
 ORDERS = {
     "prox_ops": 'events.release={ at = 20, ground = "reel_to", arguments = { length = 20 } }',
     "hopper_at_rest": 'events.hop={ at = 5, ground = "hop", arguments = { speed = 0.01 } }',
@@ -57,7 +64,7 @@ def assert_tables_end_alike(whole, part, leaving=("events", "timing")):
             assert ours[column].tobytes() == theirs[column].tobytes(), f"{path} {column}"
 
 
-@pytest.mark.parametrize("name", shipped("scenarios"))
+@pytest.mark.parametrize("name", SCENARIOS)
 def test_a_shipped_scenario_goes_on_in_a_new_process_and_replays_with_equal_bits(
     name, tmp_path, capfd
 ):
