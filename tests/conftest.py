@@ -30,3 +30,8 @@ def needs(*programs):
     for program in programs:
         if not shutil.which(program):
             lacking(f"needs the program {program}")
+
+
+def some_slow(names, *endings):
+    """Parameters, of which those with these endings are left to `make validate`."""
+    return [pytest.param(n, marks=[pytest.mark.validate] * n.endswith(endings)) for n in names]

@@ -10,6 +10,7 @@ import subprocess
 import sys
 
 import h5py
+import pytest
 
 from rt_sim.runtime.log_reader import Log
 from rt_sim.runtime.replay import replay
@@ -56,6 +57,7 @@ def assert_is_mended_and_true(folder, capfd):
     return result["mended"]
 
 
+@pytest.mark.validate
 def test_twenty_runs_killed_at_random_moments(tmp_path, capfd):
     rng, mended = random.Random(20), 0
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}

@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from tests.conftest import some_slow
 from tools.cli.main import execute
 
 
@@ -15,7 +16,9 @@ def passes(name, folder, capfd, *settings):
     return status == 0 and len(checks) > 1
 
 
-@pytest.mark.parametrize("name", ["approach", "eros_orbits", "mmsev", "tether_eva"])
+@pytest.mark.parametrize(
+    "name", some_slow(["approach", "eros_orbits", "mmsev", "tether_eva"], "mmsev")
+)
 def test_as_shipped(name, tmp_path, capfd):
     assert passes(name, tmp_path, capfd)
 

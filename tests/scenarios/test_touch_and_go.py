@@ -59,6 +59,7 @@ def test_it_aborts_the_descent_and_climbs_away(whole, tmp_path, fault, reason):
     assert_left_safely(troubled(whole, tmp_path, fault), reason)
 
 
+@pytest.mark.validate
 def test_with_a_weak_sampler_it_leaves_when_its_time_is_up(whole, tmp_path):
     seconds = whole[0].start_of("collect") - whole[0].start_of("descend") + 30
     clog = "device = 'spacecraft.head', fault = 'clogged', value = 0.8"

@@ -134,10 +134,10 @@ def test_the_bits_do_not_depend_on_the_threads():
     assert np.abs(bed.grains.array["velocity"]).max() > 0.01
 
 
-def angle_of_repose(friction, bond=0.0):
+def angle_of_repose(friction, bond=0.0, rolling=0.3):
     """Of the heap that is left when the wall is taken away: that of a cone with its centroid."""
     terms = recipe(radius=1, depth=0.1, gravity=(0, 0, -9.8), longest_step=1, friction=friction)
-    terms.rolling_resistance, terms.iterations = 0.15, 15
+    terms.rolling_resistance, terms.iterations = rolling, 15
     bed = settled_bed(terms, Mixture(0.05, 0.08, (0.004, 0.006), friction=0.1), 2800)
     grains = bed.grains.array
     terms.cohesion = bond * 9.8 * grains["mass"].mean()
@@ -153,3 +153,6 @@ def test_the_angle_of_repose_rises_with_friction_and_with_cohesion():
     )
     assert 5 < slick < middling - 2 < rough - 4 < 50
     assert sticky > middling + 4
+    assert angle_of_repose(0.7, rolling=0.05) < rough - 4, (
+        "rough spheres roll, unless that is resisted"
+    )

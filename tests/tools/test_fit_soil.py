@@ -10,6 +10,7 @@ from tools.bevameter import Bevameter
 from tools.cli.main import execute
 
 
+@pytest.mark.validate
 def test_shear_tests_at_three_loads_lie_on_a_line_and_the_soil_can_be_used(tmp_path, capsys):
     file = tmp_path / "gravel.toml"
     assert execute(["fit-soil", "brazil_nut", "--across", "12", "--out", str(file), "--json"]) == 0

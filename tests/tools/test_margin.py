@@ -53,6 +53,7 @@ def margin(tmp_path, capfd):
     return search
 
 
+@pytest.mark.validate
 def test_it_finds_the_delay_at_which_a_pd_loop_goes_unstable(margin, tmp_path):
     crossover = math.sqrt((KD**2 + math.sqrt(KD**4 + 4 * KP**2)) / 2)
     theory = math.atan2(KD * crossover, KP) / crossover

@@ -5,6 +5,7 @@ import pytest
 
 import rt_sim
 from rt_sim.scenario.toml_files import shipped
+from tests.conftest import some_slow
 
 
 def first_approach(view, desk):
@@ -57,13 +58,16 @@ def fly(lesson, operator):
         return desk.result()
 
 
-@pytest.mark.parametrize("lesson", shipped("lessons"))
+LESSONS = some_slow(shipped("lessons"), "take_a_sample")
+
+
+@pytest.mark.parametrize("lesson", LESSONS)
 def test_a_scripted_operator_passes(lesson):
     result = fly(lesson, globals()[lesson])
     assert (result["passed"], result["score"], result["late_alarms"]) == (True, 1, [])
 
 
-@pytest.mark.parametrize("lesson", shipped("lessons"))
+@pytest.mark.parametrize("lesson", LESSONS)
 def test_doing_nothing_fails(lesson):
     result = fly(lesson, None)
     assert result["passed"] is False and result["score"] < 0.7

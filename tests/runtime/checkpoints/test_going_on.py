@@ -13,7 +13,7 @@ from rt_sim.runtime.log_reader import Log
 from rt_sim.runtime.recording import Recording
 from rt_sim.runtime.replay import replay
 from rt_sim.scenario.toml_files import shipped
-from tests.conftest import needs
+from tests.conftest import needs, some_slow
 from tests.runtime.benchtop import CAMERA, SATELLITE
 from tools.cli.main import execute
 
@@ -44,13 +44,11 @@ WHEN |= {"touch_and_go": (451.3, 480), "cubesat_landing": (900, 1300), "philae":
 WHEN |= {"docking": (28.35, 42), "ejecta": (75.5, 160), "hopper": (50.5, 140)}
 WHEN |= {"brazil_nut": (0.2, 0.6), "spike_in_grains": (0.003, 0.006), "rover": (1.37, 3)}
 WHEN |= dict.fromkeys(["screw_in_grains", "claws_in_grains", "flexible_wheel"], (0.6, 1.5))
-SLOW = ("_in_grains", "_sandbox", "_wheel", "winch_network")
-SCENARIOS = [
-    pytest.param(name, marks=[pytest.mark.validate] * name.endswith(SLOW))
-    for name in shipped("scenarios")
-]
-ORDERS = {
+SLOW = ("_in_grains", "_sandbox", "_wheel", "winch_network", "brazil_nut", "touch_and_go")
+SCENARIOS = some_slow(shipped("scenarios"), *SLOW)
+SETTINGS = {
     "prox_ops": 'events.release={ at = 20, ground = "reel_to", arguments = { length = 20 } }',
+    "rover": "vehicles.rover.devices.rear_camera.rate=1",
     "hopper_at_rest": 'events.hop={ at = 5, ground = "hop", arguments = { speed = 0.01 } }',
 }
 
@@ -74,7 +72,7 @@ def test_a_shipped_scenario_goes_on_in_a_new_process_and_replays_with_equal_bits
     words = ["--duration", str(end), "--set", f"events.mid={{ at = {at}, checkpoint = true }}"]
     words += ["--set", "log.images_every=1"]
     words += ["--set", "central_body.subdivisions=1"] if name in ("ejecta", "hopper") else []
-    words += ["--set", ORDERS[name]] if name in ORDERS else []
+    words += ["--set", SETTINGS[name]] if name in SETTINGS else []
     execute(["run", name, *words, "--out", str(tmp_path / "whole"), "--no-report", "--json"])
     whole = json.loads(capfd.readouterr().out)
     words = ["--from", tmp_path / "whole/checkpoints/mid.ckpt", "--out", tmp_path / "part"]
