@@ -75,7 +75,7 @@ class IonEngine(Device):
             state.power = 0.5 * state.thrust * exhaust / p.efficiency
             state.impulse += state.thrust * site.dt
             site.force, site.mass_flow = Vec3(0.0, 0.0, state.thrust), state.thrust / exhaust
-            site.power = state.power
+            site.power, site.work = state.power, state.power * p.efficiency
 
     @staticmethod
     def sample(

@@ -132,7 +132,8 @@ class JointMotor(Device):
         drive.effort = 0.0 if is_too_fast else command.effort
         is_idle = not drive.servo and command.effort == 0.0
         drive.friction = p.coulomb_friction + state.seized + (p.brake if is_idle else 0.0)
-        site.power = max(site.joint.effort * rate, 0.0) / p.efficiency
+        site.work = max(site.joint.effort * rate, 0.0)
+        site.power = site.work / p.efficiency
 
     @staticmethod
     def sample(

@@ -51,6 +51,30 @@ def _wanted(move: MoveState, elapsed: float) -> tuple[float, float]:
     )
 
 
+@inline
+def begin_move(move: MoveState, site: Site, end: float, end_rate: float, duration: float) -> None:
+    move.start_ns, move.duration = site.t_ns, duration
+    move.start, move.start_rate = site.joint.position, site.joint.rate
+    move.end, move.end_rate = end, end_rate
+
+
+@inline
+def follow_move(move: MoveState, site: Site) -> None:
+    position, rate = _wanted(move, (site.t_ns - move.start_ns) * 1e-9 + site.dt)
+    steer(site, position, rate)
+
+
+@inline
+def steer(site: Site, position: float, rate: float) -> None:
+    """By the cubic that ends the span just there, which the integrator follows exactly."""
+    joint, dt = site.joint, site.dt
+    if not joint.low <= position <= joint.high:
+        position, rate = min(max(position, joint.low), joint.high), 0.0
+    mean = (position - joint.position) / dt
+    site.drive.acceleration = (6.0 * mean - 4.0 * joint.rate - 2.0 * rate) / dt
+    site.drive.jerk = 6.0 * (joint.rate + rate - 2.0 * mean) / (dt * dt)
+
+
 class PrescribedTurn(Device):
     State = MoveState
     Command: ClassVar[type[Record]] = TurnCommand
@@ -71,20 +95,10 @@ class PrescribedTurn(Device):
     def act(
         parameters: Empty, state: MoveState, command: TurnCommand, site: Site, world: World
     ) -> None:
-        joint, dt = site.joint, site.dt
         if site.fresh and command.duration > 0.0:
-            state.start_ns, state.duration = site.t_ns, command.duration
-            state.start, state.start_rate = joint.position, joint.rate
-            state.end, state.end_rate = command.position, command.rate
-        if dt == 0.0:
-            return
-        position, rate = _wanted(state, (site.t_ns - state.start_ns) * 1e-9 + dt)
-        if not joint.low <= position <= joint.high:
-            position, rate = min(max(position, joint.low), joint.high), 0.0
-        # The cubic that ends the span just there, which the integrator follows exactly.
-        mean = (position - joint.position) / dt
-        site.drive.acceleration = (6.0 * mean - 4.0 * joint.rate - 2.0 * rate) / dt
-        site.drive.jerk = 6.0 * (joint.rate + rate - 2.0 * mean) / (dt * dt)
+            begin_move(state, site, command.position, command.rate, command.duration)
+        if site.dt > 0.0:
+            follow_move(state, site)
 
     @staticmethod
     def sample(

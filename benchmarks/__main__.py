@@ -17,7 +17,7 @@ from rt_sim.core.errors import NeohilError
 
 NAMES = (
     *("camera", "campaign", "console", "ejecta", "grains", "gravity", "landing", "link"),
-    *("multibody", "rays", "realtime", "soil", "step", "tether"),
+    *("multibody", "rays", "realtime", "soil", "step", "surface", "tether"),
 )
 
 

@@ -68,6 +68,11 @@ class Stage:
         self._log = log = archive.log
         self.shape = log.shape()
         self.radius = float(np.linalg.norm(self.shape[0], axis=1).max()) if self.shape else 0.0
+        self.origin = np.zeros(3)
+        """Of a map's ground, its finest place: near that, single precision is then enough."""
+        if self.shape and self.shape[0].dtype == np.float64:
+            a, b = self.shape[0][self.shape[1][:, :2].T]
+            self.origin = a[np.linalg.norm(a - b, axis=1).argmin()]
         self.sun: list[float] | None = log.attributes.get("sun_direction")
         self.markers = archive.lesson.markers
         self.bodies: list[Body] = []
@@ -79,6 +84,8 @@ class Stage:
                 self._add_body(f"{name}.{key}", f"links/{name}/{key}", parent, link)
             for key, device in vehicle.get("devices", {}).items():
                 self._add_mount(name, key, device)
+        vehicles = archive.scenario["vehicles"].items()
+        self._prescribed = {name for name, v in vehicles if v.get("motion") == "prescribed"}
         self._tethers = {p.split("/")[1]: t for p, t in log.tables.items() if p[:8] == "tethers/"}
         rate = archive.scenario.get("log", {}).get("rate", log.attributes["rate"])
         self._stride = max(1, math.ceil(rate * log.attributes["planned_end"] / _TRAIL_POINTS))
@@ -93,11 +100,20 @@ class Stage:
         if not (self.bodies and all(len(tables[body.table]) for body in self.bodies)):
             return None
         t = min(t, *(tables[b.table].time_of(len(tables[b.table]) - 1) for b in self.bodies))
-        poses = {body.name: _pose(*_around(tables[body.table], t)) for body in self.bodies}
+        poses = {body.name: self._pose_of(body, t) for body in self.bodies}
         tethers = {name: _path(*_around(each, t)) for name, each in self._tethers.items() if each}
         firing = [m.name for m in self.mounts if not m.half_view and self._fires(m.name, t)]
         attitude, sun = self.body_attitude(t), self.sun_at(t)
         return Moment(t, attitude, sun, poses, firing, tethers, self.ejecta_at(t))
+
+    def _pose_of(self, body: Body, t: float) -> Floats:
+        """Between rows that are hours apart, what stands on the ground turns with it."""
+        *rows, share = _around(self._log.tables[body.table], t)
+        if body.name.partition(".")[0] in self._prescribed:
+            rows = [
+                _turned(row, self.body_attitude(row["t"]), self.body_attitude(t)) for row in rows
+            ]
+        return _pose(rows[0], rows[1], share)
 
     def body_attitude(self, t: float) -> Floats:
         if sampled := self._log.tables.get("bodies/central_body"):
@@ -186,6 +202,16 @@ def _pose(before: Any, after: Any, share: float) -> Floats:
     turn = start + share * (end * math.copysign(1, start @ end) - start)
     position = before["position"] + share * (after["position"] - before["position"])
     return np.concatenate([position, turn / math.sqrt(turn @ turn)])
+
+
+def _turned(row: Any, then: Floats, now: Floats) -> Any:
+    """As the central body has turned."""
+    from scipy.spatial.transform import Rotation
+
+    start, end, own = Rotation.from_quat([then, now, row["attitude"]], scalar_first=True)
+    turn = end * start.inv()
+    attitude = (turn * own).as_quat(scalar_first=True)
+    return {"position": turn.apply(row["position"].tolist()), "attitude": attitude}
 
 
 def _path(before: Any, after: Any, share: float) -> Floats:

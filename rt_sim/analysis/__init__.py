@@ -6,12 +6,15 @@ docs/scene-analysis.md describes them. Places and directions are in the central 
 from rt_sim.analysis.coverage import Coverage, coverage, shape_of
 from rt_sim.analysis.light import PanelLight, panel_light
 from rt_sim.analysis.outline import Horizon, Limb, horizon, limb
+from rt_sim.analysis.sites import Chart, Survey
 
 __all__ = [
+    "Chart",
     "Coverage",
     "Horizon",
     "Limb",
     "PanelLight",
+    "Survey",
     "coverage",
     "horizon",
     "limb",

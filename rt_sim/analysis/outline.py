@@ -10,9 +10,9 @@ from rt_sim.core.errors import InputError
 from rt_sim.core.vectors import Vec3
 from rt_sim.geometry.mesh import Indices, Reals, unit_vectors
 from rt_sim.geometry.packets import cast
-from rt_sim.geometry.patches import tangents
 from rt_sim.geometry.queries import is_inside
 from rt_sim.geometry.shape import Shape, is_closed
+from rt_sim.maths.compass import compass
 
 _PIECES = 8
 _CLEAR = 1e-8
@@ -53,7 +53,7 @@ def horizon(
     zenith = unit_vectors(np.asarray(eye if up is None else up, float))
     if not zenith.any() or count < 3:
         raise InputError("needs a direction for up, and three azimuths or more", key="horizon")
-    axes = np.vstack([tangents(zenith), zenith])
+    axes = np.array(compass(Vec3(*zenith.tolist())))
     local = (shape.vertices.array - eye) @ axes.T
     bearings = np.arctan2(local[:, 0], local[:, 1]) * (count / math.tau)
     start, end, _, _ = _edges_of(shape)

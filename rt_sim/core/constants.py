@@ -13,3 +13,4 @@ BYTE_ORDER_MARKS = (
 """Each with its encoding. UTF-32's come first, since one of them begins with UTF-16's."""
 SPEED_OF_LIGHT = 299_792_458.0
 STANDARD_GRAVITY = 9.80665
+STEFAN_BOLTZMANN = 5.670374419e-8

@@ -52,6 +52,8 @@ class JointTruth(Record):
     shaft_rate: float = field("", "Its rate")
     low: float = field("", "The lower limit, which may be infinite")
     high: float = field("", "The upper limit")
+    axis: Vec3 = field("", "The joint's, in S")
+    root: Mat3 = field("", "From the frame of its vehicle's own body to the world")
     effort: float = field("", "What the motor gave, at the end of the last span")
     impulse: Vec3 = field("N*s", "If `integrates`: what the parent gave over dt, in S")
     angular_impulse: Vec3 = field("N*m*s", "Likewise, about the site")
@@ -110,6 +112,7 @@ class Site(State):
     sunlight: float = field("W/m^2", "If it has a `face`: the flux, times the share that is lit")
     charge: float = field("J", "What the vehicle's battery holds")
     charging: float = field("W", "The power that the vehicle made, less what it drew")
+    temperature: float = field("K", "Of its thermal node, if its vehicle has any")
     image_bias: float = field("", "For an imager: counts that a bias fault adds to each pixel")
     image_noise: float = field("", "For an imager: the deviation, in counts, of a noise fault")
 
@@ -128,6 +131,7 @@ class Site(State):
     intake: Chamber = field("", "If it `gathers`: it keeps the grains whose centres enter this")
     drive: JointDrive = field("", "If it has a `gear`: what it does to the joint")
     power: float = field("W", "Drawn beyond its `power` key; below zero, made. `sample` may set it")
+    work: float = field("W", "The part of its power that does not warm its thermal node")
 
     fresh: bool = field("", "True in the one call of `act`, with dt = 0, that brings a command")
     wake_ns: int = field("ns", "Set by `act`: a time at which a span must end, for an edge")
@@ -170,12 +174,16 @@ class Device:
     """The device names a `payload`, which it can hold and let go."""
     feels: ClassVar[bool] = False
     """It is told of the contacts of its body's colliders, or of the `collider` that it names."""
+    feels_heat: ClassVar[bool] = False
+    """It reads `site.temperature`, so its vehicle must have a thermal node."""
     gathers: ClassVar[bool] = False
     """It can take grains from the sandbox, if its body has a collider."""
     joints: ClassVar[tuple[str, ...]] = ()
     """It works on the joint of its `link`, which must be of one of these kinds."""
     gear: ClassVar[Callable[..., Gear] | None] = None
     """For a joint's drive: `gear(parameters, load)`, for the inertia of all that it moves."""
+    posture: ClassVar[Callable[..., float] | None] = None
+    """For a drive: `posture(parameters, site, world)`, in Python, is where its joint starts."""
     face: ClassVar[Callable[..., tuple[float, float]] | None] = None
     """`face(parameters)`: the width and height, perhaps zero, on which `site.sunlight` is found."""
     propels: ClassVar[bool] = False

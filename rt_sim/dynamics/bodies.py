@@ -214,6 +214,7 @@ class Group(Record):
     sprung: bool = field("", "Whether it has a spring, a damper, a servo or a mode")
     driven: bool = field("", "Whether a device drives a joint in it")
     anchored: bool = field("", "Whether a tether ties it to the ground")
+    prescribed: bool = field("", "Whether it follows a course, and not the forces on it")
 
 
 class Forest(Bundle):

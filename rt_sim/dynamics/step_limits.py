@@ -14,6 +14,8 @@ from rt_sim.maths.linear import cross, norm
 
 _LARGEST_TURN = 0.5
 """The angle, in radians, through which a body or its nutation may turn in one step."""
+_LARGEST_ARC = 0.02
+"""That of a circular orbit."""
 
 
 @inline
@@ -25,6 +27,14 @@ def turning_step(forest: Forest, group: Group) -> float:
         nutation = norm(motion.drive.rotor_momentum) / forest.bodies[i].least_inertia
         fastest = max(fastest, norm(motion.angular_velocity), nutation)
     return _LARGEST_TURN / fastest
+
+
+@inline
+def orbital_step(forest: Forest, group: Group) -> float:
+    """The longest step that follows the curve of an orbit. It needs the gravity on the bodies."""
+    gradient = forest.motions[group.first].gradient
+    squares = gradient.x @ gradient.x + gradient.y @ gradient.y + gradient.z @ gradient.z
+    return _LARGEST_ARC / math.sqrt(math.sqrt(squares / 6.0))  # A point mass's is 6 n⁴.
 
 
 @job

@@ -4,11 +4,13 @@ from rt_sim.core.jobs import job
 from rt_sim.core.kernel import kernel
 from rt_sim.dynamics.kinematics import place_bodies
 from rt_sim.engine.actuation import actuate, next_due, next_edge, take_due
+from rt_sim.engine.courses import follow_courses
 from rt_sim.engine.endings import watch_endings
+from rt_sim.engine.heating import advance_heat, irradiate
 from rt_sim.engine.model import NANOSECONDS, Model, now, time_of_tick
 from rt_sim.engine.motion import advance_groups
 from rt_sim.engine.other_bodies import watch_limits
-from rt_sim.engine.power import spend_power
+from rt_sim.engine.power import next_flat, spend_power
 from rt_sim.engine.sandbox import advance_with_grains, watch_sandbox
 from rt_sim.engine.sensing import sense
 from rt_sim.engine.soft_soil import watch_soil
@@ -27,13 +29,19 @@ def run_frames(model: Model, count: int) -> None:
         while clock.now_ns < end_ns:
             take_due(model)
             until_ns = next_edge(model, next_due(model, end_ns))
+            if len(model.batteries) > 0:
+                until_ns = next_flat(model, until_ns)
             span = (until_ns - clock.now_ns) / NANOSECONDS
             actuate(model, span)
             if model.sandbox.occupancy.visitors > 0:
                 advance_with_grains(model, now(model), span)
             else:
                 advance_groups(model, now(model), span)
+            if len(model.courses.courses) > 0:
+                follow_courses(model, now(model), span)
             clock.now_ns = until_ns
+            if len(model.heat.climates) > 0:
+                advance_heat(model, span)
             if len(model.batteries) > 0:
                 spend_power(model, span)
         clock.tick += 1
@@ -57,6 +65,8 @@ def observe(model: Model) -> None:
         watch_soil(model)
     if model.sandbox.venue.present:
         watch_sandbox(model)
+    if len(model.heat.climates) > 0:
+        irradiate(model)
     sense(model)
     tick, settings = model.clock.tick, model.settings
     if tick % settings.log_period == 0 or tick in (settings.last_tick, model.clock.ended_at):

@@ -34,6 +34,7 @@ class Mount(Record):
     payload: int = field("", "The vehicle that it can hold, or -1", -1)
     tank: int = field("", "The tank that is its own, or -1 for the common supply", -1)
     battery: int = field("", "Its vehicle's, or -1", -1)
+    node: int = field("", "The thermal node that it warms, or -1", -1)
     power: float = field("W", "What it draws whenever it is on")
     needs_power: bool = field("", "Whether it goes off with a flat battery")
     on_joint: bool = field("", "Whether it is told of its body's joint")

@@ -13,8 +13,10 @@ from rt_sim.dynamics.bodies import Forest, Group
 from rt_sim.dynamics.stops import Stops
 from rt_sim.dynamics.tether import Tethers
 from rt_sim.engine.hardware import Hardware
+from rt_sim.engine.operations import Courses, Heat
 from rt_sim.engine.rows import Rows
 from rt_sim.engine.visits import Sandbox
+from rt_sim.environment.penumbra import Beams
 from rt_sim.environment.sky import NOBODY
 from rt_sim.environment.world import World
 from rt_sim.resources.battery import Battery, Charge
@@ -77,6 +79,7 @@ class Vehicle(Record):
     first_tank: int = field("", "Its first tank")
     last_tank: int = field("", "The end of its tanks")
     relative_to: int = field("", "The sky's body from which it is seen, if not the central", NOBODY)
+    sight_from: Vec3 = field("m", "Where its lines of sight begin, in B")
 
 
 class VehicleState(State):
@@ -164,6 +167,9 @@ class Model(Bundle):
     hardware: Hardware
     batteries: Table[Battery]
     charges: Table[Charge]
+    courses: Courses
+    heat: Heat
+    light: Beams
     sightlines: Table[Sightline]
     rows: Rows
     tether_rings: Table[int]

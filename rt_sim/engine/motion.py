@@ -12,7 +12,7 @@ from rt_sim.dynamics.integrator import finish_stage
 from rt_sim.dynamics.kinematics import place_bodies, velocity_at
 from rt_sim.dynamics.loads import accelerate, gather_loads
 from rt_sim.dynamics.stages import STAGE_TIMES
-from rt_sim.dynamics.step_limits import spring_step, turning_step
+from rt_sim.dynamics.step_limits import orbital_step, spring_step, turning_step
 from rt_sim.dynamics.tanks import slosh_step
 from rt_sim.engine.constraining import constrain, even_step
 from rt_sim.engine.field import weigh_bodies
@@ -36,7 +36,8 @@ def advance_groups(model: Model, start: float, span: float) -> None:
     if is_crowded:
         advance_group(model, crowd.whole, count, start, span)
     for index in range(count):
-        if not (is_crowded and crowd.first_group <= index < crowd.last_group):
+        is_moved = is_crowded and crowd.first_group <= index < crowd.last_group
+        if not (is_moved or model.groups[index].prescribed):
             advance_group(model, model.groups[index], index, start, span)
 
 
@@ -68,6 +69,8 @@ def advance_group(model: Model, group: Group, index: int, start: float, span: fl
         t = start + (span - left)
         _load_bodies(model, group, t)
         h = min(left, turning_step(forest, group))
+        if h > 1.0:  # No body's gravity bends a path more quickly than that.
+            h = min(h, max(orbital_step(forest, group), 1.0))
         if group.sprung:
             if pace.steps_left == 0:
                 pace.spring_step, pace.steps_left = spring_step(forest, group)[0], _SPRING_REVIEW

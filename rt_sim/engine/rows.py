@@ -5,6 +5,7 @@ from rt_sim.core.records import Record, field
 from rt_sim.core.tables import Bundle, Table
 from rt_sim.core.vectors import Mat3, Quat, Vec3
 from rt_sim.engine.ejecta_rows import CountRow, ParticleRow
+from rt_sim.engine.operations import HeatRow, RouteRow
 from rt_sim.engine.regolith_rows import BallRow, CellRow, ChainRow, SandboxRow, SoilRow
 
 EVENTS = (
@@ -19,11 +20,11 @@ EVENTS = (
         "brown_out",
         "power_back",
     ),
-    *("settled", "escaped", "handed_over", "handed_back", "unconverged"),
+    *("settled", "escaped", "handed_over", "handed_back", "unconverged", "arrived"),
 )
 FAULT, FAULT_CLEARED, RELEASE, TOUCH, REST, EMPTY, BURIED, TETHER_BURIED = range(8)
 TOO_NEAR, IN_OTHER_BODY, SEPARATION, LATCH, BROKEN, CUT, BROWN_OUT, POWER_BACK = range(8, 16)
-SETTLED, ESCAPED, HANDED_OVER, HANDED_BACK, UNCONVERGED = range(16, len(EVENTS))
+SETTLED, ESCAPED, HANDED_OVER, HANDED_BACK, UNCONVERGED, ARRIVED = range(16, len(EVENTS))
 EVENT_RING = 0
 
 
@@ -108,12 +109,18 @@ class PowerRow(Record):
     energy: float = field("J", "In the battery")
     charge: float = field("", "That energy, as a share of the capacity")
     brown_out: bool = field("", "Whether the loads are off for want of charge")
+    generated: float = field("J", "All that has been made")
+    consumed: float = field("J", "All that the loads have been given")
+    wasted: float = field("J", "All that was made, and neither used nor stored")
 
 
 class SightRow(Record):
     t: float = field("s", "Time")
     visible: bool = field("", "Whether no asteroid, moon or planet lies between")
     range: float = field("m", "The distance")
+    azimuth: float = field("rad", "From north toward east")
+    elevation: float = field("rad", "Above the plane that is square to the radial")
+    share: float = field("", "Of the Sun's disc, that is seen; of anything else, 0 or 1")
 
 
 class LightRow(Record):
@@ -163,6 +170,8 @@ class Rows(Bundle):
     power: Table[PowerRow]
     sights: Table[SightRow]
     lights: Table[LightRow]
+    routes: Table[RouteRow]
+    heat: Table[HeatRow]
     touches: Table[TouchRow]
     counts_of_ejecta: Table[CountRow]
     particles: Table[ParticleRow]

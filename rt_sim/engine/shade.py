@@ -2,20 +2,20 @@
 
 import math
 
-from rt_sim.core.constants import ASTRONOMICAL_UNIT
 from rt_sim.core.jobs import job
-from rt_sim.core.kernel import inline, kernel
+from rt_sim.core.kernel import inline
 from rt_sim.core.vectors import Vec3
+from rt_sim.dynamics.bodies import Motion
+from rt_sim.engine.hardware import Mount
 from rt_sim.engine.model import Model, now
 from rt_sim.engine.rows import next_row
-from rt_sim.environment.sunlight import SOLAR_CONSTANT, sunlight
+from rt_sim.environment.penumbra import BEAMS, Beams, lit_share, shade_by_bodies
+from rt_sim.environment.sunlight import full_sunlight, meets_sphere
 from rt_sim.environment.world import toward_sun
 from rt_sim.geometry.queries import ray
-from rt_sim.maths.linear import clamp, transpose
+from rt_sim.maths.linear import clamp, norm, transpose
 from rt_sim.surface.colliders import Collider, Collisions
 
-_POINTS, _STRIDE = 144, 89
-"""A Fibonacci lattice, in which no two points share a row or a column."""
 _CLEAR = 1e-6
 """Nothing shades a point that lies inside it, or within so many metres of it."""
 
@@ -25,44 +25,61 @@ def light_face(model: Model, index: int) -> None:
     mount, site, t = model.hardware.mounts[index], model.hardware.sites[index], now(model)
     motion = model.forest.motions[mount.body]
     centre = motion.position + motion.rotation @ mount.position
-    rotation, total = motion.rotation @ mount.rotation, 0.0
-    count = _POINTS if mount.width > 0.0 else 1
-    for k in range(count):
-        x, y = (k + 0.5) / count - 0.5, (k * _STRIDE % count + 0.5) / count - 0.5
-        point = centre + rotation @ Vec3(x * mount.width, y * mount.height, 0.0)
-        way, flux = sunlight(model.world, t, point)
-        if flux > 0.0 and not _is_behind_vehicle(model, point, way):
-            total += flux
-    site.sunlight = total / count
-    way, distance = toward_sun(model.world, t, centre)
-    site.to_sun = transpose(rotation) @ way
+    R_SW = transpose(motion.rotation @ mount.rotation)
+    share = share_of_sun(model, centre, R_SW.x * mount.width, R_SW.y * mount.height)
+    way, flux = full_sunlight(model.world, t, centre)
+    site.to_sun, site.sunlight = R_SW @ way, flux * share
     if mount.light_ring >= 0:
         row = model.rows.lights[next_row(model.rows, mount.light_ring)]
-        row.t, row.incidence = t, math.acos(clamp(site.to_sun.z, -1.0, 1.0))
-        row.lit_share = min(
-            site.sunlight * (distance / ASTRONOMICAL_UNIT) ** 2 / SOLAR_CONSTANT, 1.0
-        )
+        row.t, row.lit_share, row.incidence = t, share, math.acos(clamp(site.to_sun.z, -1.0, 1.0))
 
 
-@kernel
-def _is_behind_vehicle(model: Model, point: Vec3, way: Vec3) -> bool:
+@job
+def share_of_sun(model: Model, centre: Vec3, x_side: Vec3, y_side: Vec3) -> float:
+    """For a face with these sides, in W. The shadows of vehicles are sharp."""
+    light, motions, t = model.light, model.forest.motions, now(model)
+    shade_by_bodies(model.world, light, t, centre, x_side, y_side)
+    share, way = lit_share(light), toward_sun(model.world, t, centre)[0]
+    if share == 0.0:
+        return 0.0
+    reach = 0.5 * norm(x_side + y_side)
+    count = BEAMS if reach > 0.0 else 1
+    if count == 1:
+        light.beams[0].is_lit = True
     for index in range(len(model.collisions.colliders)):
         collider = model.collisions.colliders[index]
-        motion = model.forest.motions[collider.body]
-        back = transpose(motion.rotation)
-        if _enters(model.collisions, collider, back @ (point - motion.position), back @ way):
-            return True
+        motion = motions[collider.body]
+        offset = motion.position + motion.rotation @ collider.center - centre
+        if meets_sphere(offset, way, collider.reach + reach, math.inf):
+            back = transpose(motion.rotation)
+            toward = back @ way
+            for k in range(count):
+                beam = light.beams[k]
+                if beam.is_lit:
+                    p = back @ (beam.point - motion.position)
+                    beam.is_lit = not _enters(model.collisions, collider, p, toward)
     for index in range(len(model.hardware.mounts)):
         mount = model.hardware.mounts[index]
         if mount.width > 0.0:
-            motion = model.forest.motions[mount.body]
-            back, R_SB = transpose(motion.rotation), transpose(mount.rotation)
-            p, d = R_SB @ (back @ (point - motion.position) - mount.position), R_SB @ (back @ way)
-            hit = p - d * (p.z / d.z)
-            is_ahead = p.z * d.z < 0.0 and abs(p.z) > _CLEAR
-            if is_ahead and 2.0 * abs(hit.x) < mount.width and 2.0 * abs(hit.y) < mount.height:
-                return True
-    return False
+            _shade_by_face(light, count, mount, motions[mount.body], centre, way, reach)
+    return lit_share(light) if count > 1 else share * light.beams[0].is_lit
+
+
+@inline
+def _shade_by_face(
+    light: Beams, count: int, mount: Mount, motion: Motion, centre: Vec3, way: Vec3, reach: float
+) -> None:
+    middle = motion.position + motion.rotation @ mount.position
+    reach += 0.5 * math.hypot(mount.width, mount.height)
+    if meets_sphere(middle - centre, way, reach, math.inf):
+        R_SW = transpose(motion.rotation @ mount.rotation)
+        d = R_SW @ way
+        for k in range(count):
+            p = R_SW @ (light.beams[k].point - middle)
+            if p.z * d.z < 0.0 and abs(p.z) > _CLEAR:
+                hit = p - d * (p.z / d.z)
+                if 2.0 * abs(hit.x) < mount.width and 2.0 * abs(hit.y) < mount.height:
+                    light.beams[k].is_lit = False
 
 
 @inline

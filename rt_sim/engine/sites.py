@@ -29,6 +29,8 @@ def tell_site(model: Model, index: int, dt: float) -> None:
     if mount.battery >= 0:
         charge = model.charges[mount.battery]
         site.charge, site.charging = charge.stored, charge.made - charge.drawn
+    if mount.node >= 0:
+        site.temperature = model.heat.networks.warmths[mount.node].temperature
     site.pressed = 0.0
     for i in range(mount.first_collider, mount.last_collider):
         site.pressed += model.collisions.pressed[i].impulse
@@ -47,7 +49,8 @@ def _tell_of_joint(model: Model, mount: Mount, site: Site) -> None:
     )
     joint.position, joint.rate = state.at.position.x, state.at.velocity.x
     joint.shaft_position, joint.shaft_rate = shaft_of(body.gear, state.at)
-    joint.effort = state.motor_effort
+    joint.effort, joint.axis = state.motor_effort, transpose(mount.rotation) @ body.axis
+    joint.root = model.forest.motions[model.vehicles[mount.vehicle].first].rotation
 
 
 @job
@@ -106,7 +109,7 @@ def clear_effects(site: Site) -> None:
     site.release = site.capture = site.cut = False
     site.tip_off, site.release_impulse, site.power, drive = ZERO, 0.0, 0.0, site.drive
     drive.effort = drive.most_effort = drive.friction = drive.acceleration = drive.jerk = 0.0
-    drive.servo, site.intake.radius = False, 0.0
+    drive.servo, site.intake.radius, site.work = False, 0.0, 0.0
 
 
 @inline

@@ -7,7 +7,9 @@ from rt_sim.core.jobs import job
 from rt_sim.core.kernel import inline
 from rt_sim.core.vectors import IDENTITY
 from rt_sim.dynamics.bodies import BALL
+from rt_sim.engine.courses import log_routes
 from rt_sim.engine.field import is_buried
+from rt_sim.engine.heating import log_heat
 from rt_sim.engine.model import GROUP, Model, now
 from rt_sim.engine.other_bodies import describe_from_other, log_sky
 from rt_sim.engine.power import log_power
@@ -53,7 +55,7 @@ def watch_ground(model: Model) -> None:
         if state.touching and fastest < _AT_REST and not state.resting:
             note_event(model.rows, t, REST, index, 0.0)
             state.resting = True
-        buried = is_buried(model, vehicle.first)
+        buried = not model.groups[vehicle.group].prescribed and is_buried(model, vehicle.first)
         if buried and not state.buried:
             note_event(model.rows, t, BURIED, index, speed)
         state.buried = buried
@@ -130,6 +132,10 @@ def log_truth(model: Model) -> None:
         log_modes_and_tanks(model)
     if len(model.batteries) > 0:
         log_power(model)
+    if len(rows.routes) > 0:
+        log_routes(model)
+    if len(rows.heat) > 0:
+        log_heat(model)
     if len(model.sightlines) > 0:
         log_sightlines(model)
     for index in range(len(tethers.lines)):

@@ -71,8 +71,11 @@ def prepared_box(extents: tuple[float, float, float]) -> Prepared:
 
 def _made(make: Callable[..., Mesh], terms: object, facets: int | None) -> Prepared:
     size = {"facets": facets} if facets else {}
-    entry = _cached(f"{make.__name__} {terms!r} {size}", lambda: Mended(make(terms, **size), []))
-    return Prepared.from_arrays(entry)
+    return prepared_mesh(f"{make.__name__} {terms!r} {size}", lambda: make(terms, **size))
+
+
+def prepared_mesh(recipe: str, make: Callable[[], Mesh]) -> Prepared:
+    return Prepared.from_arrays(_cached(recipe, lambda: Mended(make(), [])))
 
 
 def prepared_file(
@@ -96,7 +99,7 @@ def prepared_file(
 
 def prepared_patch(ground: Prepared, patch: Patch, measured: Shape | None) -> Prepared:
     """The ground with the patch set in. Raises ValueError to refuse it."""
-    return _refined(
+    return prepared_refinement(
         ground,
         f"{patch} {measured and digest_of(measured)}",
         lambda mesh: with_patch(mesh, patch, mesh_of(measured) if measured else None),
@@ -106,10 +109,10 @@ def prepared_patch(ground: Prepared, patch: Patch, measured: Shape | None) -> Pr
 def prepared_subdivision(ground: Prepared, times: int, roughness: float, seed: int) -> Prepared:
     """Raises ValueError to refuse it."""
     recipe = f"subdivided {times} {roughness!r} {seed}"
-    return _refined(ground, recipe, lambda mesh: roughened(mesh, times, roughness, seed))
+    return prepared_refinement(ground, recipe, lambda mesh: roughened(mesh, times, roughness, seed))
 
 
-def _refined(ground: Prepared, recipe: str, refine: Callable[[Mesh], Mesh]) -> Prepared:
+def prepared_refinement(ground: Prepared, recipe: str, refine: Callable[[Mesh], Mesh]) -> Prepared:
     """It has no gravity."""
 
     def arrays() -> Arrays:

@@ -16,10 +16,18 @@ from rt_sim.environment.gravity_tables import Gravity
 from rt_sim.environment.harmonics import Harmonics
 from rt_sim.environment.regolith import LooseGround, Soil
 from rt_sim.environment.sky import NOBODY, Sky, place_of, turn_of
+from rt_sim.geometry.maps.heights import HeightMap
 from rt_sim.geometry.queries import ray
 from rt_sim.geometry.shape import Shape
 from rt_sim.maths.linear import cross, norm, transpose
 from rt_sim.maths.rotations import about, compose, matrix
+
+
+class GroundHeat(Record):
+    inertia: float = field("J/(m^2*K*s^0.5)", "The thermal inertia")
+    emissivity: float = field("", "In the infrared")
+    bond_albedo: float = field("", "The share of all sunlight that is reflected")
+    heat_flow: float = field("W/m^2", "From the interior")
 
 
 class CentralBody(Record):
@@ -31,6 +39,7 @@ class CentralBody(Record):
     initial_attitude: Quat = field("", "q_WA at t = 0", NO_ROTATION)
     centroid: Vec3 = field("m", "The centre of mass, in A")
     radius: float = field("m", "The greatest distance of the surface from the origin")
+    thermal: GroundHeat = field("", "Of its ground")
 
 
 class Sun(Record):
@@ -61,6 +70,8 @@ class World(Bundle):
 
     body: CentralBody
     shape: Shape
+    relief: HeightMap
+    """The map on which the shape lies, if there is one. It is finer than the shape, far away."""
     gravity: Gravity
     gravity_shape: Shape
     """Empty, unless `gravity` is that of another shape than `shape`."""

@@ -20,8 +20,7 @@ def clusters(vertices: NDArray[Any], cell: float) -> tuple[NDArray[Any], NDArray
 def merge_cells(vertices: NDArray[Any], facets: NDArray[Any], cell: float) -> Triangles:
     """Facets that collapse are dropped."""
     means, cluster = clusters(vertices, cell)
-    merged = cluster[facets]
-    return means, merged[(merged != np.roll(merged, 1, axis=1)).all(axis=1)]
+    return means, _uncollapsed(cluster[facets])
 
 
 def lighten(vertices: NDArray[Any], facets: NDArray[Any], most: int) -> Triangles:
@@ -34,3 +33,23 @@ def lighten(vertices: NDArray[Any], facets: NDArray[Any], most: int) -> Triangle
     while len((lighter := merge_cells(vertices, facets, cell))[1]) > most:
         cell *= 1.05 * np.sqrt(len(lighter[1]) / most)
     return lighter
+
+
+def lighten_in_proportion(vertices: NDArray[Any], facets: NDArray[Any], most: int) -> Triangles:
+    """For a mesh that is far finer in some places, which stay so."""
+    edges = np.full(len(vertices), np.inf)
+    for k in range(3):
+        lengths = np.linalg.norm(vertices[facets[:, k]] - vertices[facets[:, k - 1]], axis=1)
+        np.minimum.at(edges, facets[:, k], lengths)
+    lighter, scale = (vertices, facets), 1.0
+    while len(lighter[1]) > most:
+        scale *= 1.15 * np.sqrt(len(lighter[1]) / most)
+        level = np.round(np.log2(scale * edges))[:, None]
+        cells = np.hstack([level, vertices // 2**level]).astype(np.int64)
+        _, kept, cluster = np.unique(cells, True, True, axis=0)
+        lighter = vertices[kept], _uncollapsed(cluster[facets])
+    return lighter
+
+
+def _uncollapsed(facets: NDArray[Any]) -> NDArray[Any]:
+    return np.asarray(facets[(facets != np.roll(facets, 1, axis=1)).all(axis=1)])

@@ -52,6 +52,23 @@ def ray(shape: Shape, origin: Vec3, direction: Vec3, limit: float) -> tuple[floa
 
 
 @job
+def is_near_ray(shape: Shape, origin: Vec3, direction: Vec3, limit: float, radius: float) -> bool:
+    """False only if no facet comes within the radius of a ray along a unit vector."""
+    slowness = Vec3(_reciprocal(direction.x), _reciprocal(direction.y), _reciprocal(direction.z))
+    leaves, margin = len(shape.nodes) // 2, Vec3(radius, radius, radius)
+    node, trail = min(leaves, 1), 0
+    while node > 0:
+        box = shape.nodes[node]
+        if _entry_between(box.low - margin - origin, box.high + margin - origin, slowness) > limit:
+            node, trail = _backtrack(node, trail)
+        elif node < leaves:
+            node, trail = 2 * node, 2 * trail + 1
+        else:
+            return True
+    return False
+
+
+@job
 def is_inside(shape: Shape, p: Vec3, radius: float) -> bool:
     """From within a closed shape of this radius, the first facet any way is seen from behind."""
     if p @ p > radius * radius:
@@ -138,7 +155,11 @@ def _reciprocal(x: float) -> float:
 @inline
 def _entry(box: Box, origin: Vec3, slowness: Vec3) -> float:
     """How far along a ray it enters a box; inf if it never does."""
-    low, high = box.low - origin, box.high - origin
+    return _entry_between(box.low - origin, box.high - origin, slowness)
+
+
+@inline
+def _entry_between(low: Vec3, high: Vec3, slowness: Vec3) -> float:
     near, far = _clip(0.0, math.inf, low.x, high.x, slowness.x)
     near, far = _clip(near, far, low.y, high.y, slowness.y)
     near, far = _clip(near, far, low.z, high.z, slowness.z)

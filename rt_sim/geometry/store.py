@@ -41,7 +41,7 @@ def stored(recipe: str, make: Callable[[], Arrays]) -> Arrays:
         return arrays
     del arrays  # Else a huge shape would be in memory twice.
     with contextlib.suppress(OSError):
-        _trim(path)
+        trim(path, CAPACITY)
     return _read(path) or make()
 
 
@@ -92,10 +92,11 @@ def _write(path: Path, arrays: Arrays) -> None:
         Path(draft).unlink(missing_ok=True)
 
 
-def _trim(newest: Path) -> None:
+def trim(newest: Path, capacity: int) -> None:
+    """Delete the files beside it that were used longest ago."""
     others = [(path.stat(), path) for path in newest.parent.iterdir() if path != newest]
     size = newest.stat().st_size
     for status, path in sorted(others, key=lambda other: -other[0].st_mtime):
         size += status.st_size
-        if size > CAPACITY:
+        if size > capacity:
             path.unlink()

@@ -6,14 +6,13 @@ import datetime
 import importlib.metadata
 import json
 import uuid
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from rt_sim.core.records import Record
 from rt_sim.environment.regolith import Plot
-from rt_sim.geometry.clustering import Triangles, lighten
+from rt_sim.geometry.clustering import Triangles, lighten, lighten_in_proportion
 from rt_sim.geometry.shape import mesh_of
 from rt_sim.runtime.checkpoints.overrides import HOME
 from rt_sim.runtime.log_format import (
@@ -124,13 +123,15 @@ def _shape_of(sim: Simulation) -> tuple[Triangles | None, dict[str, Any]]:
     # Reducing it again would only give a worse form of the shape that was subdivided.
     is_divided = body.subdivisions and not (body.patches or body.gravity_shape)
     mesh = mesh_of(world.gravity_shape if is_divided and len(facets) > MOST_FACETS else world.shape)
-    vertices, corners = lighten(mesh.vertices, mesh.facets, MOST_FACETS)
+    thin = lighten_in_proportion if body.terrain else lighten
+    vertices, corners = thin(mesh.vertices, mesh.facets, MOST_FACETS)
     attributes = {
-        "made": not isinstance(body.shape, Path),
-        "source": _storable(body.shape.name if isinstance(body.shape, Path) else body.shape),
+        "made": body.source is None,
+        "source": _storable(body.source.name if body.source else str(body.shape)),
         "simulated_facets": len(facets),
         "pole": tuple(sim.world.body.pole),
         "spin_rate": sim.world.body.spin_rate,
         "initial_attitude": tuple(sim.world.body.initial_attitude),
     }
-    return (vertices.astype("f4"), corners.astype("i4")), attributes
+    # Single precision is 12 cm on the Moon.
+    return (vertices.astype("f8" if body.terrain else "f4"), corners.astype("i4")), attributes

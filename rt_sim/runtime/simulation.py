@@ -52,6 +52,7 @@ _EVENT_TEXTS = {
     rows.ESCAPED: "has escaped, and is {value:.6g} m away",
     rows.HANDED_OVER: "is handed to the sandbox",
     rows.HANDED_BACK: "is handed back from the sandbox",
+    rows.ARRIVED: "has reached waypoint {value:.0f}",
 }
 _OF_A_TETHER = (rows.RELEASE, rows.TETHER_BURIED, rows.BROKEN, rows.CUT)
 _WORTH_A_NOTICE = (rows.TOO_NEAR, rows.IN_OTHER_BODY)

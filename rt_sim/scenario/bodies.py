@@ -26,6 +26,7 @@ from rt_sim.environment.prepared import (
     prepared_rubble_pile,
     prepared_subdivision,
 )
+from rt_sim.geometry.maps.heights import HeightMap
 from rt_sim.geometry.patches import Crater, Patch
 from rt_sim.geometry.shape import mesh_of
 from rt_sim.maths.linear import norm
@@ -57,6 +58,7 @@ class Solid:
     gm: float
     """With its mass concentrations."""
     radius: float
+    relief: HeightMap
 
 
 def key_of(name: str) -> str:
@@ -80,9 +82,22 @@ def sky_names(scenario: Scenario) -> list[str]:
     )
 
 
+def earth_of(scenario: Scenario) -> int | None:
+    """Its place among the sky's bodies."""
+    names = [name for name, body in scenario.bodies.items() if body.is_earth]
+    return sky_names(scenario).index(names[0]) if names else None
+
+
 def solid_of(scenario: Scenario, name: str, kernels: Kernels | None) -> Solid:
     given, key = scenario.celestials[name], key_of(name)
-    prepared = _prepared(scenario, key, given, "shape")
+    relief = HeightMap()
+    if isinstance(given, CentralBody) and given.terrain:
+        from rt_sim.scenario.maps.ground import globe_of, map_of
+
+        relief = map_of(scenario)
+        prepared = globe_of(given, relief)
+    else:
+        prepared = _prepared(scenario, key, given, "shape")
     coarser = coefficients = None
     concentrated = 0.0
     if isinstance(given, CentralBody):
@@ -96,13 +111,13 @@ def solid_of(scenario: Scenario, name: str, kernels: Kernels | None) -> Solid:
     _check_shape(scenario, key, given, prepared, gm)
     gravity = Gravity() if coefficients else _gravity(given, coarser or prepared)
     if isinstance(given, CentralBody) and given.is_refined:
-        prepared, coarser = _refined(scenario, given, prepared), coarser or prepared
+        prepared, coarser = _refined(scenario, given, prepared, relief), coarser or prepared
     if given.gravity == "point" and key != CENTRAL:
         raise scenario.error(
             f"{key}.gravity", '"point" is for the central body; leave out the shape'
         )
     radius = given.radius or prepared.measures.radius
-    return Solid(prepared, coarser, coefficients, gravity, gm + concentrated, radius)
+    return Solid(prepared, coarser, coefficients, gravity, gm + concentrated, radius, relief)
 
 
 def _prepared(scenario: Scenario, key: str, given: Celestial, which: str) -> Prepared:
@@ -127,7 +142,14 @@ def _prepared(scenario: Scenario, key: str, given: Celestial, which: str) -> Pre
         raise scenario.error(f"{key}.{which}", f'{error}, or set {key}.gravity = "none"') from None
 
 
-def _refined(scenario: Scenario, given: CentralBody, ground: Prepared) -> Prepared:
+def _refined(
+    scenario: Scenario, given: CentralBody, ground: Prepared, relief: HeightMap
+) -> Prepared:
+    if given.terrain:
+        from rt_sim.scenario.maps.ground import ground_of
+
+        with blaming(scenario, f"{CENTRAL}.terrain.detail"):
+            ground = ground_of(scenario, relief, ground)
     if given.subdivisions:
         with blaming(scenario, f"{CENTRAL}.subdivisions"):
             ground = prepared_subdivision(ground, given.subdivisions, given.roughness, given.seed)

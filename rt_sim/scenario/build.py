@@ -7,9 +7,10 @@ from fractions import Fraction
 import numpy as np
 from numpy.typing import NDArray
 
+from rt_sim.core.device import Site
 from rt_sim.core.records import State
 from rt_sim.core.tables import Table
-from rt_sim.core.vectors import Z_AXIS
+from rt_sim.core.vectors import X_AXIS, Z_AXIS, Vec3
 from rt_sim.dynamics.articulated import factorise
 from rt_sim.dynamics.relaxation import MOST_FREE
 from rt_sim.dynamics.step_limits import spring_step
@@ -26,10 +27,14 @@ from rt_sim.engine.model import (
     VehicleState,
 )
 from rt_sim.engine.sites import tell_site
+from rt_sim.environment.penumbra import Beams, make_beams
 from rt_sim.environment.world import World, hardened, with_uniform_spin
+from rt_sim.maths.linear import clamp
 from rt_sim.scenario.assembly.bodies import build_crowd, build_forest, build_groups, fit_gears
+from rt_sim.scenario.assembly.courses import build_courses, start_courses
 from rt_sim.scenario.assembly.ejecta import build_ejecta
 from rt_sim.scenario.assembly.hardware import build_hardware, in_pool, nanoseconds
+from rt_sim.scenario.assembly.heat import build_heat, warm_ground
 from rt_sim.scenario.assembly.layout import Layout, body_name, span_of
 from rt_sim.scenario.assembly.linking import Plugins, Progress, link_engine
 from rt_sim.scenario.assembly.loose_ground import loose_ground_tables, make_room
@@ -71,6 +76,7 @@ def build(
     plugins = Plugins(scenario, layout, model, progress)
 
     progress("Placing the vehicles")
+    start_courses(scenario, layout, model)
     place_vehicles(scenario, layout, model)
     fit_gears(scenario, layout, model.forest)
     _refuse_stiff_springs(scenario, layout, model)
@@ -78,6 +84,7 @@ def build(
         if vehicle.on_surface:
             _settle(scenario, layout, model, name)
     place_all(model)
+    _take_postures(scenario, model, plugins)
     fit_gears(scenario, layout, model.forest)  # Settling may have moved their joints.
     if scenario.sandbox:
         make_room(model)
@@ -86,12 +93,17 @@ def build(
             follow_ground(model, index, 0.0, 0.0)
         string_beads(model.forest, model.tethers, index, name)
     _prepare_devices(scenario, model, plugins)
+    if len(model.heat.climates):
+        warm_ground(model)
     return Built(model, state, layout, rings, plugins)
 
 
 def frame_period(scenario: Scenario) -> Fraction:
     """In nanoseconds, exactly."""
-    return Fraction(1e9 / scenario.sim.rate).limit_denominator(10_000)
+    period = 1e9 / scenario.sim.rate
+    if math.isclose(period, round(period), rel_tol=1e-15):  # An hour's is beyond a float's digits.
+        return Fraction(round(period))
+    return Fraction(period).limit_denominator(10_000)
 
 
 def first_tick_from(period: Fraction, time_ns: int) -> int:
@@ -120,6 +132,8 @@ def _assemble(
         for vehicle, name in layout.forces
     ]
     sampled = sky_names(scenario) if len(world.sky.bodies) else []
+    heat, mounts = build_heat(scenario, layout, world, ring), hardware.mounts.array
+    is_shaded = (sightlines and scenario.sun) or len(heat.climates) or mounts["has_face"].any()
     model, state = Model(
         settings=_settings(scenario),
         world=world,
@@ -154,6 +168,9 @@ def _assemble(
         mode_rings=Table.of(int, (ring[f"modes/{name}/{key}"] for name, key in layout.modes)),
         tank_rings=Table.of(int, (ring[f"tanks/{name}/{key}"] for name, key in layout.tanks)),
         sightlines=Table.of(Sightline, sightlines.values()),
+        courses=build_courses(scenario, layout, ring),
+        heat=heat,
+        light=make_beams() if is_shaded else Beams(),
         **battery_tables(scenario, layout, ring),
     ).packed(State)
     return model, state, rings
@@ -173,6 +190,7 @@ def _settings(scenario: Scenario) -> Settings:
 
 def _vehicle(scenario: Scenario, layout: Layout, rings: dict[str, RingPlan], name: str) -> Vehicle:
     vehicle = Vehicle(ring=rings[f"truth/{name}"].index, group=layout.group_of(name))
+    vehicle.sight_from = Vec3(*scenario.vehicles[name].sight_from)
     vehicle.first_tank, vehicle.last_tank = span_of(owner == name for owner, _ in layout.tanks)
     if other := scenario.vehicles[name].relative_to:
         vehicle.relative_to = sky_names(scenario).index(other)
@@ -243,16 +261,34 @@ def _settle(scenario: Scenario, layout: Layout, model: Model, name: str) -> None
         status.touching, status.resting, status.held_until = True, True, 0.0
 
 
+def _take_postures(scenario: Scenario, model: Model, plugins: Plugins) -> None:
+    """Parents first, since a joint's posture may depend on theirs."""
+    mounts, devices = model.hardware.mounts, [*enumerate(scenario.devices.items())]
+    for index, (name, spec) in sorted(devices, key=lambda device: mounts[device[0]].body):
+        if spec.kind.posture is not None:
+            site, at = (
+                _first_site(scenario, model, index),
+                model.forest.states[mounts[index].body].at,
+            )
+            position = spec.kind.posture(plugins.parameters[name], site, model.world)
+            at.position = X_AXIS * clamp(position, site.joint.low, site.joint.high)
+            place_all(model)
+
+
+def _first_site(scenario: Scenario, model: Model, index: int) -> Site:
+    mount, site = model.hardware.mounts[index], model.hardware.sites[index]
+    tell_site(model, index, mount.period / scenario.sim.rate)
+    if mount.on_joint:
+        body = model.forest.bodies[mount.body]
+        limits = (body.low, body.high) if body.limited else (-math.inf, math.inf)
+        site.joint.low, site.joint.high = limits
+    return site
+
+
 def _prepare_devices(scenario: Scenario, model: Model, plugins: Plugins) -> None:
     hardware = model.hardware
     for index, (name, spec) in enumerate(scenario.devices.items()):
-        mount, site, kind = hardware.mounts[index], hardware.sites[index], spec.kind
-        tell_site(model, index, mount.period / scenario.sim.rate)
-        body = model.forest.bodies[mount.body]
-        if kind.joints:
-            site.joint.low, site.joint.high = (
-                (body.low, body.high) if body.limited else (-math.inf, math.inf)
-            )
+        mount, site, kind = hardware.mounts[index], _first_site(scenario, model, index), spec.kind
         site.line_capacity = scenario.tethers[spec.tether].length if spec.tether else 0.0
         parameters, state = plugins.parameters[name], in_pool(hardware, kind.State, mount.state)
         for key in kind.State.fields:

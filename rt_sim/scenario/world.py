@@ -9,7 +9,7 @@ from rt_sim.environment.gravity import GRAVITATIONAL_CONSTANT
 from rt_sim.environment.harmonics import Harmonics
 from rt_sim.environment.harmonics_setup import prepare_harmonics
 from rt_sim.environment.sky import NOBODY, Sky, place_of, turn_of
-from rt_sim.environment.world import CentralBody, Companion, Mascon, Sun, World
+from rt_sim.environment.world import CentralBody, Companion, GroundHeat, Mascon, Sun, World
 from rt_sim.geometry.shape import Shape
 from rt_sim.maths.linear import as_vec3, norm, unit
 from rt_sim.scenario.appearance import appearance_of
@@ -25,7 +25,12 @@ def terms_of_world(scenario: Scenario) -> tuple[object, ...]:
     sim = scenario.sim
     times = sim.epoch, sim.rate, sim.duration, scenario.stated_duration, bool(scenario.all_ejecta)
     loose = [*scenario.soils.items()], scenario.sandbox
-    return [*scenario.celestials.items()], scenario.sun, scenario.sky, times, loose
+    sites = []
+    if scenario.central_body and scenario.central_body.terrain:
+        from rt_sim.scenario.maps.ground import sites_of
+
+        sites = sites_of(scenario)
+    return [*scenario.celestials.items()], scenario.sun, scenario.sky, times, loose, sites
 
 
 def build_world(scenario: Scenario) -> World:
@@ -53,6 +58,7 @@ def build_world(scenario: Scenario) -> World:
     world = World(
         body=_central_body(scenario, central, sky),
         shape=central.prepared.shape,
+        relief=central.relief,
         gravity=central.gravity,
         gravity_shape=central.coarser.shape if central.coarser else Shape(),
         harmonics=_harmonics(central),
@@ -88,6 +94,7 @@ def _central_body(scenario: Scenario, solid: Solid, sky: Sky) -> CentralBody:
         initial_attitude=attitude,
         centroid=solid.prepared.measures.centroid,
         radius=solid.radius,
+        thermal=GroundHeat(**dict(given.thermal)),
     )
 
 

@@ -18,6 +18,7 @@ HARPOON |= {"rewind_speed": 2, "max_tension": 5}
 LINE = {key: HARPOON[key] for key in ("length", "stiffness", "rewind_speed", "max_tension")}
 SPIKE = LINE | {"spike_mass": 0.01, "speed": 50, "diameter": 0.01, "spike_length": 0.1}
 SCREW = LINE | {"radius": 0.03, "shaft_radius": 0.003, "shaft_length": 0.3, "pitch": 0.02}
+POSES = {"ahead": 0.1, "left": 0.2, "behind": 0.3, "right": -0.1}
 JOINTS = {"turning": "revolute", "sliding": "prismatic", "fixed": "fixed"}
 
 # For each device: keys that switch its errors on, and a command that makes it work.
@@ -43,6 +44,9 @@ EXERCISES = {
     "prescribed_turn": ({"link": "turning"}, {"position": 0.1, "rate": 1, "duration": 0.5}),
     "solar_panel": ({"width": 1, "height": 2, "efficiency": 0.3, "two_sided": True}, None),
     "store": ({"capacity": 3, "use": 0.1}, {"use": 1}),
+    "sun_poser": (POSES | {"link": "turning", "held": True, "duration": 0.5}, {"follow": True}),
+    "sun_tracker": ({"link": "turning", "held": True}, {"mode": 1}),
+    "thermometer": ({"noise": 0.1, "resolution": 0.01}, None),
     "sun_sensor": ({"noise": 0.01, "resolution": 1e-3, "direction": [0, 0, 1]}, None),
     "flash_lidar": ({"width": 8, "height": 8}, None),
     "scanning_lidar": ({"width": 8, "height": 8}, None),
@@ -96,6 +100,7 @@ def fly(folder, name, *, kind=None, commanded=True, fitted=True, events=None):
         position=[3, 2, 50.2],
         propellant=1,
         links=links,
+        thermal={"core": {"capacity": 9, "temperature": 280}} if name == "thermometer" else {},
         collider={"sphere": 0.2} if name == "contact_switch" else False,
         tables=tables,
     )

@@ -23,7 +23,6 @@ from tools.campaign.parcel import Parcel
 from tools.campaign.sampling import Column
 from tools.campaign.schema import Metric
 
-ENVELOPE_POINTS = 101
 _OTHER_KINDS = ("condition", "print", "deadline miss", "checkpoint", "joined", "notice")
 _REDUCERS = {"most": np.max, "least": np.min, "mean": np.mean}
 
@@ -33,7 +32,7 @@ class Gauges:
 
     def __init__(self, parcel: Parcel, scenario: Scenario, tables: Mapping[str, Columns]):
         self._metrics = {name: Metric.model_validate(each) for name, each in parcel.metrics.items()}
-        self._times = np.linspace(*parcel.span, ENVELOPE_POINTS)
+        self._times = np.linspace(*parcel.span, parcel.envelope_points)
         self._terms: dict[str, Term] = {}
         self._envelopes: dict[str, Term] = {}
         self.columns: dict[str, dict[str, Column]] = {"metrics": {}, "envelopes": {}}
@@ -43,7 +42,9 @@ class Gauges:
         for name, text in parcel.envelopes.items():
             with under("envelopes", name):
                 term = self._envelopes[name] = _compiled(text, tables, is_single=True)
-            self.columns["envelopes"][name] = Column(_unit(term), (ENVELOPE_POINTS,), (), text)
+            self.columns["envelopes"][name] = Column(
+                _unit(term, text, tables), self._times.shape, (), text
+            )
 
     @property
     def paths(self) -> set[str]:
@@ -76,7 +77,12 @@ class Gauges:
         with under(measure):
             term = _compiled(text, tables, is_logical=measure == "count", beside=gate)
         self._terms[name] = _gated(term, gate)
-        return Column(_unit(term), term.shape, (), meaning + f" where {metric.where}" * bool(gate))
+        return Column(
+            _unit(term, text, tables),
+            term.shape,
+            (),
+            meaning + f" where {metric.where}" * bool(gate),
+        )
 
     def _measure(self, log: Log, name: str) -> Any:
         metric = self._metrics[name]
@@ -145,5 +151,9 @@ def _gated(term: Term, gate: Term | None) -> Term:
     )
 
 
-def _unit(term: Term) -> str:
+def _unit(term: Term, text: str, tables: Mapping[str, Columns]) -> str:
+    """A column's own, since a dimension cannot tell J from N*m."""
+    for path in term.tables:
+        if unit := tables[path].units.get(text.strip().removeprefix(f"{path.replace('/', '.')}.")):
+            return unit
     return si_unit_of(term.dimension or PLAIN)

@@ -14,6 +14,8 @@ from typing import Any, NamedTuple
 
 import tomli_w
 
+from rt_sim.scenario.maps.files import LARGE_FILE
+
 _INSTALLED = ("/usr/", "/bin/", "/dev/", "/proc/", f"{sys.prefix}/")
 """A worker is taken to have its own."""
 
@@ -39,17 +41,21 @@ class Parcel:
     envelopes: dict[str, str]
     span: tuple[float, float]
     """The times that the envelopes cover."""
+    envelope_points: int
     home: str
     files: dict[str, tuple[int, bytes]]
     """The mode and the content of each, by its whole path."""
     folders: tuple[str, ...]
+    left_behind: tuple[tuple[str, int, int], ...]
+    """The path, the size and the date of each file that is too large to send."""
     root: str = ""
     """Under which those have been unpacked, if they have."""
 
     @functools.cached_property
     def digest(self) -> str:
         whole = hashlib.sha256(self.checkpoint)
-        whole.update(repr((self.bases, self.metrics, self.envelopes, self.span)).encode())
+        terms = self.bases, self.metrics, self.envelopes, self.span, self.envelope_points
+        whole.update(repr((*terms, self.left_behind)).encode())
         for path, (_, content) in sorted(self.files.items()):
             whole.update(path.encode(errors="replace") + hashlib.sha256(content).digest())
         return whole.hexdigest()
@@ -82,16 +88,26 @@ class Parcel:
 
 def gathered(
     tomls: Iterable[str], more: Iterable[Path], home: str
-) -> tuple[dict[str, tuple[int, bytes]], tuple[str, ...]]:
-    """The files and the folders that they name, with the files that a command names in one."""
+) -> tuple[dict[str, tuple[int, bytes]], tuple[str, ...], tuple[tuple[str, int, int], ...]]:
+    """The files and the folders that they name, with the files that a command names in one.
+
+    A very large file is left where it is, with all that share its name, as a map's label does.
+    """
     words = {word for toml in tomls for word in _strings(tomllib.loads(toml))}
     shipped = (*_INSTALLED, f"{home}/fsw_bridge", f"{home}/hil_configs")
     paths = {_path_in(w) for w in words if w.startswith("/") and not w.startswith(shipped)}
     folders = sorted(filter(os.path.isdir, paths))
     pieces = {piece for word in words for piece in (word, *word.split()) if piece[:1] != "/"}
     paths |= {os.path.normpath(f"{folder}/{piece}") for folder in folders for piece in pieces}
-    files = map(Path, sorted(filter(os.path.isfile, paths | {str(path) for path in more})))
-    return {str(f): (f.stat().st_mode & 0o777, f.read_bytes()) for f in files}, tuple(folders)
+    named = filter(os.path.isfile, paths | {str(path) for path in more})
+    files = {Path(path): Path(path).stat() for path in sorted(named)}
+    large = {file.with_suffix("") for file, s in files.items() if s.st_size > LARGE_FILE}
+    left = {file: s for file, s in files.items() if file.with_suffix("") in large}
+    return (
+        {str(f): (s.st_mode & 0o777, f.read_bytes()) for f, s in files.items() if f not in left},
+        tuple(folders),
+        tuple((str(file), s.st_size, s.st_mtime_ns) for file, s in left.items()),
+    )
 
 
 def _path_in(word: str) -> str:

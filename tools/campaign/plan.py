@@ -15,6 +15,7 @@ from rt_sim.core.errors import InputError
 from rt_sim.runtime.checkpoints.file import Checkpoint
 from rt_sim.runtime.checkpoints.overrides import HOME, bench_of, scenario_of
 from rt_sim.scenario import loading
+from rt_sim.scenario.maps.files import files_beside
 from rt_sim.scenario.schema.document import SET
 from rt_sim.scenario.toml_files import find
 from tools.campaign.parcel import Base, Case, Parcel, gathered
@@ -52,8 +53,9 @@ class Plan:
             },
             dict(campaign.envelopes),
             (start, max(table["sim"]["duration"] for table in self._tables.values())),
+            campaign.envelope_points,
             HOME,
-            *gathered(itertools.chain(*bases), campaign.files, HOME),
+            *gathered(itertools.chain(*bases), [*campaign.files, *self._files_of_maps()], HOME),
         )
 
     @property
@@ -93,6 +95,12 @@ class Plan:
                     return self.campaign.error(f"inputs.{name}", f"{key}: {error.message}")
         return self.campaign.error(f"changes.{key}", error.message) if error.file == SET else error
 
+    def _files_of_maps(self) -> Iterator[Path]:
+        """A label and its image are named as one."""
+        for table in self._tables.values():
+            if file := table.get("central_body", {}).get("terrain", {}).get("file"):
+                yield from files_beside(Path(file))
+
     def _keys_of(self, name: str) -> tuple[str, ...]:
         return self.campaign.inputs[name].key
 
@@ -119,7 +127,7 @@ class Plan:
             # The file's own strings know its folder.
             given = self._table["inputs"][name].get(self.campaign.inputs[name].law)
             value = next((v for v in given or () if v == options[pick]), options[pick])
-            if self.campaign.inputs[name].column:
+            if self.campaign.inputs[name].column and isinstance(self.campaign.rows, Path):
                 value = loading.read_setting(
                     name, {"TRUE": "true", "FALSE": "false"}.get(value, value)
                 )

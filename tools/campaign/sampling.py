@@ -37,7 +37,8 @@ class Sampler:
     def __init__(self, campaign: Campaign):
         self._campaign, inputs = campaign, campaign.inputs
         headings = {each.column for each in inputs.values() if each.column}
-        sheet = read_columns(campaign.rows, sorted(headings)) if campaign.rows else {}
+        rows = campaign.rows or {}
+        sheet = rows if isinstance(rows, dict) else read_columns(rows, sorted(headings))
         self.listed = {
             name: [*(each.choice or each.each or sheet[each.column or ""])]
             for name, each in inputs.items()

@@ -8,7 +8,7 @@ from typing import Annotated, Any, Literal, Self
 
 import numpy as np
 import pydantic
-from pydantic import AfterValidator, BeforeValidator
+from pydantic import AfterValidator, BeforeValidator, WrapValidator
 
 from rt_sim.scenario.expressions import quantity
 from rt_sim.scenario.schema.base import (
@@ -83,6 +83,16 @@ def _read_keys(value: Any) -> Any:
     return keys
 
 
+def _read_rows(value: Any, _: Any) -> Any:
+    """A file, or else its columns."""
+    if not isinstance(value, dict):
+        return pydantic.TypeAdapter(File).validate_python(value)
+    for name, column in value.items():
+        if not (isinstance(column, list) and 0 < len(column) == len(next(iter(value.values())))):
+            raise Refusal("must be a list, as long as every other column", name)
+    return value
+
+
 Amount = Annotated[Any, BeforeValidator(_read_amount)]
 Pair = Annotated[tuple[Amount, Amount], AfterValidator(_of_one_dimension)]
 Span = Annotated[Pair, AfterValidator(_rising)]
@@ -104,7 +114,7 @@ class AttitudeBall(Section):
 class Input(Section):
     alternatives = (tuple(f"{law} limits" if law == "normal" else law for law in LAWS),)
 
-    key: Annotated[tuple[str, ...], BeforeValidator(_read_keys)]
+    key: Annotated[tuple[str, ...], BeforeValidator(_read_keys)] = ()
     uniform: Span | None = None
     normal: Pair | None = None
     limits: Span | None = None
@@ -130,6 +140,8 @@ class Input(Section):
     def _check(self) -> Self:
         if all(getattr(self, law) is None for law in LAWS):
             raise ValueError(f"give one of {', '.join(LAWS)}")
+        if not (self.key or self.column):
+            raise Refusal("is required; only a column can go without, to label the cases", "key")
         if self.normal and to_si(self.normal[1], None) <= 0:
             raise Refusal("is [mean, deviation], and the second must be above zero", "normal")
         if self.log_normal and to_si(self.log_normal[0], None) <= 0:
@@ -215,7 +227,8 @@ class Campaign(Document):
     cases: Count | None = None
     sampling: Literal["random", "latin_hypercube", "sobol"] = "random"
     strata: Annotated[Integer, within(2, 100_000)] = 100
-    rows: File | None = None
+    rows: Annotated[File | dict[str, list[Any]] | None, WrapValidator(_read_rows)] = None
+    envelope_points: Annotated[Integer, within(2, 100_000)] = 101
     timeout: Annotated[Time, Positive] = 1800.0
     inputs: dict[Name, Input] = pydantic.Field(default_factory=dict)
     correlations: dict[Name, Correlation] = pydantic.Field(default_factory=dict)
@@ -231,6 +244,10 @@ class Campaign(Document):
         columns = [name for name, each in self.inputs.items() if each.column]
         if bool(columns) != bool(self.rows):
             raise Refusal("and inputs that each name a column of it go together", "rows")
+        for name in columns:
+            with under("inputs", name, "column"):
+                if isinstance(self.rows, dict):
+                    look_up(str(self.inputs[name].column), self.rows, "column of rows")
         if not (self.cases or columns or any(each.points for each in self.inputs.values())):
             raise Refusal("is required, unless a grid or the rows of a file set it", "cases")
         keys = [key for each in self.inputs.values() for key in each.key]

@@ -88,6 +88,8 @@ def _describe(scenario: "Scenario", bench: "Bench") -> None:
     body = scenario.central_body
     rates = [f"{n} at {software.rate:.9g} Hz".strip() for n, software in scenario.computers.items()]
     shapes = {"rubble_pile": "a made shape (rubble pile)", "point": "a point mass"}
+    if body and body.terrain:
+        shapes["terrain"] = f"the map {body.source}" if body.source else "made polar terrain"
     rows = [
         ("time", f"{scenario.sim.duration:.9g} s at {scenario.sim.rate:.9g} Hz"),
         ("central body", shapes.get(str(body.shape), str(body.shape)) if body else "none"),

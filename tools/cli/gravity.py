@@ -152,12 +152,7 @@ def _tabulate(
 
 
 def _density(text: str) -> float:
-    from rt_sim.scenario.units import to_si
-
-    try:
-        density = to_si(text, "kg/m^3")
-    except ValueError as error:
-        raise InputError(str(error), key="--density") from None
+    density = output.quantity(text, "kg/m^3", "--density")
     if density <= 0:
         raise InputError(f"must be positive, not {text}", key="--density")
     return density

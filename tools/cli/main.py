@@ -32,6 +32,7 @@ COMMANDS = {
     "recover": "recover",
     "shape": "shape",
     "gravity": "gravity",
+    "survey": "survey",
     "fsw": "fsw",
     "icd": "icd",
     "packets": "packets",

@@ -55,7 +55,7 @@ def movie(
     if view and keyframes:
         raise InputError("give --view or --keyframes, but not both")
     pixels, rate = _read_size(size or _DEFAULTS[kind][0]), fps or _DEFAULTS[kind][1]
-    count = round(_read_time("--length", length) * rate)
+    count = round(output.quantity(length, "s", "--length") * rate)
     _check_frames(kind, pixels, rate, count)
 
     from rt_sim.runtime.interrupts import Interrupts
@@ -68,8 +68,8 @@ def movie(
 
     with Interrupts(), Archive(run) as archive, Progress() as progress:
         began, ended, stage = archive.log.start_time, archive.now, Stage(archive)
-        first = began if start is None else _read_time("--start", start)
-        last = ended if end is None else _read_time("--end", end)
+        first = began if start is None else output.quantity(start, "s", "--start")
+        last = ended if end is None else output.quantity(end, "s", "--end")
         if not began <= first < last <= ended or (opening := stage.moment(first)) is None:
             message = f"this log shows vehicles from {began:g} s to {ended:g} s"
             raise InputError(f"{message}; --start and --end must lie within, in order", file=run)
@@ -98,15 +98,6 @@ def _read_size(text: str) -> tuple[int, int]:
     if not found or any(int(side) % 2 or not 16 <= int(side) <= 4096 for side in found.groups()):
         raise InputError("expected two even numbers from 16 to 4096, as 1280x720", file="--size")
     return int(found[1]), int(found[2])
-
-
-def _read_time(option: str, text: str) -> float:
-    from rt_sim.scenario.units import to_si
-
-    try:
-        return to_si(text, "s")
-    except ValueError as error:
-        raise InputError(str(error), file=option) from None
 
 
 def _check_frames(kind: str, size: tuple[int, int], rate: int, count: int) -> None:

@@ -13,6 +13,8 @@ from typing import Annotated, Any, TextIO
 
 import typer
 
+from rt_sim.core.errors import InputError
+
 INTERRUPTED = 130
 """The exit status after Ctrl-C."""
 
@@ -97,3 +99,13 @@ def _plain(value: Any) -> Any:
 
 def speed_text(speed: float) -> str:
     return f"{speed:,.0f}x real time" if speed >= 100 else f"{speed:.3g}x real time"
+
+
+def quantity(text: str, unit: str, option: str) -> float:
+    """An option's value, in SI."""
+    from rt_sim.scenario.units import to_si
+
+    try:
+        return to_si(text, unit)
+    except ValueError as error:
+        raise InputError(str(error), key=option) from None

@@ -65,12 +65,7 @@ def render(
 
 
 def _time(text: str, duration: float) -> float:
-    from rt_sim.scenario.units import to_si
-
-    try:
-        t = to_si(text, "s")
-    except ValueError as error:
-        raise InputError(str(error), key="--at") from None
+    t = output.quantity(text, "s", "--at")
     if not 0 <= t <= duration:
         raise InputError(f"must lie within the run, from 0 to {duration:g} s", key="--at")
     return t

@@ -30,6 +30,7 @@ class Scene:
         stage = self._stage
         return {
             "vertices": len(stage.shape[0]) if stage.shape else 0,
+            "origin": stage.origin,
             "radius": stage.radius,
             "sun": stage.sun,
             "bodies": [dataclasses.asdict(body) | {"size": body.size} for body in stage.bodies],
@@ -39,10 +40,11 @@ class Scene:
         }
 
     def shape(self) -> bytes:
-        """Its vertices as float32, and then its facets as uint32, both little-endian."""
+        """Its vertices from `origin` as float32, and then its facets as uint32; little-endian."""
         if (shape := self._stage.shape) is None:
             return b""
-        return shape[0].astype("<f4").tobytes() + shape[1].astype("<u4").tobytes()
+        vertices = shape[0] - self._stage.origin
+        return bytes(vertices.astype("<f4").tobytes() + shape[1].astype("<u4").tobytes())
 
     def moment(self, t: float) -> dict[str, Any] | None:
         moment = self._stage.moment(t)

@@ -15,7 +15,7 @@ const VERDICTS = [
 function draw(element, traces, layout) {
   const frame = { font: { family: "system-ui, sans-serif", size: 11, color: "#5d6878" }, margin: { l: 58, r: 14, t: 8, b: 40 } };
   const legend = { orientation: "h", x: 0, y: 1, yanchor: "bottom" };
-  return Plotly.react(element, traces, { ...frame, legend, hovermode: "closest", ...layout }, { responsive: true, displaylogo: false, modeBarButtons: [["toImage", "resetScale2d"]] });
+  return Plotly.react(element, traces, { ...frame, legend, hovermode: "closest", ...layout }, { responsive: true, displaylogo: false, modeBarButtons: [["toImage", "zoom2d", "select2d", "resetScale2d"]] });
 }
 
 function axisOf({ name, unit, choices }, titled = true) {
@@ -79,20 +79,52 @@ function choose(number) {
   chosen.replaceChildren(data.opens_cases ? link : `For its time history, give the campaign's folder to neohil campaign with --case ${number}`, `. ${data.series.slice(1).map(shown).join("; ")}`);
 }
 
+const MOST_HISTORIES = 30;
+const hue = (share) => `hsl(${270 - 250 * share}, 70%, 42%)`;
+
+// The selected cases against another quantity, and their histories. A case has one colour in all.
+function drawSelection(rows) {
+  const [x, y] = ["against", "up"].map((id) => series.get(byId(id).value));
+  const sorted = rows.toSorted((a, b) => x.values[a] - x.values[b]);
+  const colours = sorted.map((_, k) => hue(k / Math.max(sorted.length - 1, 1)));
+  const [own, numbers] = [(each) => sorted.map((row) => each.values[row]), sorted.map((row) => cases[row])];
+  const points = { x: own(x), y: own(y), customdata: numbers, mode: "markers", marker: { color: colours, size: 9 }, hovertemplate: "case %{customdata}<br>%{x:.6~g}, %{y:.6~g}<extra></extra>" };
+  draw(byId("selection"), [points], { xaxis: axisOf(x), yaxis: axisOf(y) });
+  const every = Math.ceil(sorted.length / MOST_HISTORIES);
+  for (const element of document.querySelectorAll("[data-history]")) {
+    const { t, name, unit, cases: histories } = data.envelopes.find((each) => each.name === element.dataset.history);
+    const lines = sorted.map((row, k) => ({ x: t, y: histories[row], name: `case ${cases[row]}`, mode: "lines", line: { color: colours[k], width: 1.3 } }));
+    const xaxis = { title: { text: "time (s)" }, exponentformat: "e" };
+    draw(element, lines.filter((_, k) => k % every === 0), { showlegend: false, xaxis, yaxis: axisOf({ name, unit, choices: [] }) });
+  }
+  return every > 1 && document.querySelector("[data-history]") ? `; the histories are of one in ${every}` : "";
+}
+
 function workBrowser() {
-  let filters = [];
+  let filters = [], kept = [], selected = [];
+  const select = (rows, words) => {
+    selected = rows;
+    byId("selected").textContent = `${rows.length} selected${words}${drawSelection(rows)}. Click a point above for all that share its place across, or drag a box.`;
+  };
+  const selectAbreast = (row) => {
+    const { name, values, choices } = series.get(byId("across").value);
+    select(kept.filter((each) => values[each] === values[row]), `, with ${name} = ${choices[values[row]] ?? values[row]}`);
+  };
   const redraw = () => {
     const [x, y] = ["across", "up"].map((id) => series.get(byId(id).value));
-    const rows = [...cases.keys()].filter((row) => filters.every(({ values, least, most }) => values[row] !== null && values[row] >= least && values[row] <= most));
+    kept = [...cases.keys()].filter((row) => filters.every(({ values, least, most }) => values[row] !== null && values[row] >= least && values[row] <= most));
     const words = filters.map(({ name, least, most }) => `, ${name} from ${least} to ${most}`).join("");
-    byId("kept").textContent = `${rows.length} of ${cases.length} cases${words}; ${rows.filter((row) => success[row]).length} succeed`;
-    return draw(byId("scatter"), dots(x.values, y.values, rows, 7), { xaxis: axisOf(x), yaxis: axisOf(y) });
+    byId("kept").textContent = `${kept.length} of ${cases.length} cases${words}; ${kept.filter((row) => success[row]).length} succeed`;
+    if (kept.length) selectAbreast(kept.reduce((a, b) => (y.values[b] > y.values[a] ? b : a)));
+    else select([], "");
+    return draw(byId("scatter"), dots(x.values, y.values, kept, 7), { xaxis: axisOf(x), yaxis: axisOf(y), dragmode: "select" });
   };
-  const first = (kind) => data.series.find(({ name, values }) => name.startsWith(kind) && new Set(values).size > 1)?.name;
-  for (const [id, name] of [["across", first("inputs.") ?? "case"], ["up", first("metrics.") ?? "success"], ["by", "success"]]) {
+  const varied = (kind) => data.series.filter(({ name, values }) => name.startsWith(kind) && new Set(values).size > 1).map(({ name }) => name);
+  const [first = "case", second = "case"] = varied("inputs.");
+  for (const [id, name] of [["across", first], ["against", second], ["up", varied("metrics.")[0] ?? "success"], ["by", "success"]]) {
     byId(id).append(...data.series.map((each) => new Option(each.name)));
     byId(id).value = name;
-    byId(id).onchange = redraw;
+    byId(id).onchange = id === "against" ? () => select(selected, "") : redraw;
   }
   byId("add").onclick = () => {
     const [least, most] = [["least", -Infinity], ["most", Infinity]].map(([id, none]) => (byId(id).value === "" ? none : Number(byId(id).value)));
@@ -101,7 +133,11 @@ function workBrowser() {
   };
   byId("clear").onclick = () => { filters = []; redraw(); };
   byId("case").oninput = () => byId("case").value && choose(Number(byId("case").value));
-  redraw().then((element) => element.on("plotly_click", ({ points }) => choose(points[0].customdata)));
+  redraw().then((element) => {
+    element.on("plotly_click", ({ points: [{ customdata }] }) => { choose(customdata); selectAbreast(cases.indexOf(customdata)); });
+    element.on("plotly_selected", (box) => box?.points.length && select(box.points.map(({ customdata }) => cases.indexOf(customdata)), ""));
+    byId("selection").on("plotly_click", ({ points }) => choose(points[0].customdata));
+  });
 }
 
 workBrowser();

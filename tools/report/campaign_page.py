@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import collections
+import math
 import warnings
 from typing import Any
 
@@ -16,6 +17,8 @@ from tools.report.rendering import template
 
 _PERCENTILES = (0, 5, 25, 50, 75, 95, 100)
 _MOST_REASONS, _MOST_DRAWN = 50, 50_000
+_MOST_TRACED = 2_000_000
+"""Of the points of all cases' histories, that a page holds."""
 
 
 def campaign_page(results: Results, opens_cases: bool = False) -> str:
@@ -34,7 +37,7 @@ def campaign_page(results: Results, opens_cases: bool = False) -> str:
             "effects": [each.name for each in effects],
             "shares": [[share_explained(c.values, e.values) for c in causes] for e in effects],
         },
-        "envelopes": _envelopes(results),
+        "envelopes": _envelopes(results, drawn),
         "map": _map(results, drawn) if results.terrain else None,
         "opens_cases": opens_cases,
     }
@@ -53,8 +56,16 @@ def _listed(values: Any) -> Any:
     return np.where(np.isfinite(values), values, np.array(None)).tolist()
 
 
-def _envelopes(results: Results) -> list[dict[str, Any]]:
+def _rounded(values: Any) -> Any:
+    """To a ten-thousandth of their range, which is finer than a plot and keeps the page small."""
+    finite = values[np.isfinite(values)]
+    spread = float(np.ptp(finite)) if len(finite) else 0.0
+    return _listed(values.round(4 - math.floor(math.log10(spread))) if spread else values)
+
+
+def _envelopes(results: Results, drawn: Any) -> list[dict[str, Any]]:
     sheet, (start, end) = results.sheets["envelopes"], results.facts["span"]
+    keeps_cases = len(drawn) * sum(c.shape[0] for c in sheet.columns.values()) <= _MOST_TRACED
     with warnings.catch_warnings(action="ignore"):  # Of a time at which no case has a value.
         return [
             {
@@ -63,6 +74,7 @@ def _envelopes(results: Results) -> list[dict[str, Any]]:
                 "meaning": column.meaning,
                 "t": np.linspace(start, end, column.shape[0]).tolist(),
                 "bands": _listed(np.nanpercentile(sheet.values[name], _PERCENTILES, axis=0)),
+                "cases": _rounded(sheet.values[name][drawn]) if keeps_cases else None,
             }
             for name, column in sheet.columns.items()
         ]

@@ -58,6 +58,16 @@ function lineTraces({ name, t, y, steps, dots }, index) {
   ];
 }
 
+// In hours or days, for a span in which seconds would be hard to read.
+function longTicks([start, end]) {
+  if (end - start < 6 * 3600) return {};
+  const [unit, size] = end - start < 4 * 86400 ? ["h", 3600] : ["d", 86400];
+  const rough = (end - start) / size / 6, power = 10 ** Math.floor(Math.log10(rough));
+  const step = power * [1, 2, 5, 10].find((factor) => factor * power >= rough);
+  const marks = Array.from({ length: 8 }, (_, k) => (Math.ceil(start / size / step) + k) * step);
+  return { tickvals: marks.map((mark) => mark * size), ticktext: marks.map((mark) => `${mark} ${unit}`) };
+}
+
 function drawChart(element, chart, view) {
   const traces = chart.lines.flatMap(lineTraces);
   if (chart.across) {
@@ -95,7 +105,7 @@ function drawChart(element, chart, view) {
     font: FONT, margin: { l: 58, r: 14, t: 8, b: 26 }, shapes, hovermode: "closest",
     showlegend: chart.lines.length > 1,
     legend: { orientation: "h", x: 0, y: 1, yanchor: "bottom", tracegroupgap: 0 },
-    xaxis: { ...axis, range: [...span], ticksuffix: " s", exponentformat: "none", zeroline: false, ...counting },
+    xaxis: { ...axis, range: [...span], ticksuffix: " s", exponentformat: "none", zeroline: false, ...longTicks(span), ...counting },
     yaxis: { ...axis, ...words, ...scale, range: heightRange(chart, judged), fixedrange: true, automargin: true },
   }, { ...CONFIG, doubleClick: false });
 }
@@ -179,10 +189,14 @@ function pathTraces({ name, t, position }, index) {
 function drawScene(scene, frame, focus) {
   const paths = scene.frames[frame];
   const body = scene.shape && bodyIn(frame, scene);
+  if (body && scene.is_vast && focus !== null) { // A polar Sun would leave the ground dark.
+    const up = scaled(paths[focus].position.map((axis) => axis.at(-1)), 1);
+    body.sun = scaled(cross(up, [0.6, -0.7, 0.3]), 1).map((x, k) => x + up[k]);
+  }
   const seen = focus === null ? paths.map((path) => path.position) : [paths[focus].position];
   if (body && focus === null) seen.push(body.vertices);
   const bounds = [0, 1, 2].map((k) => [least(seen.map((p) => least(p[k]))), most(seen.map((p) => most(p[k])))]);
-  const widest = most(bounds.map(([low, high]) => high - low)) || 1;
+  const widest = Math.max(most(bounds.map(([low, high]) => high - low)), scene.is_vast ? 600 : 0) || 1;
   const sides = bounds.map(([low, high]) => Math.max(1.1 * (high - low), (focus === null ? 0.3 : 1.6) * widest));
   const centre = bounds.map(([low, high]) => (low + high) / 2);
   const axes = ["x", "y", "z"].map((name, k) => [`${name}axis`, {
@@ -238,7 +252,10 @@ function showScene(scene) {
   element.addEventListener("wheel", (event) => clicked || event.stopPropagation(), true);
   const frames = Object.keys(scene.frames).map((key) => [key === "body" ? "Body-fixed frame" : "World frame", key]);
   offer("frames", frames, (value) => { frame = value; });
-  offer("views", [["Everything", null], ...scene.frames[frame].map(({ name }, i) => [name, i])], (value) => { focus = value; });
+  const views = [["Everything", null], ...scene.frames[frame].map(({ name }, i) => [name, i])];
+  if (scene.is_vast) views.push(views.shift());
+  focus = views[0][1];
+  offer("views", views, (value) => { focus = value; });
   if (scene.frames[frame].length) drawScene(scene, frame, focus);
 }
 

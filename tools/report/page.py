@@ -19,6 +19,7 @@ from tools.report.packing import pack
 from tools.report.regolith import figures_of
 from tools.report.rendering import duration, save, template
 from tools.report.scene import scene_of
+from tools.report.surface import surfaces_of
 from tools.report.timeline import timelines
 
 MOST_EVENTS_OF_A_KIND = 200
@@ -31,7 +32,9 @@ _SECTIONS = {
     "sandbox": "Sandbox",
     "modes": "Flexing",
     "tanks": "Tanks",
+    "routes": "Routes",
     "power": "Power",
+    "heat": "Heat",
     "sight": "Eclipse and sight",
     "light": "Light on panels",
     "tethers": "Tethers",
@@ -85,12 +88,13 @@ def _gather(log: Log) -> dict[str, Any]:
         chart = charts.check_chart(log, check, result)
         checks.append({"check": check, "result": result, "chart": chart})
     events, event_counts = _events(log)
-    shape = log.shape()
+    shape, scenario = log.shape(), tomllib.loads(log.scenario_toml)
+    surfaces = surfaces_of(log, scenario)
     speed = tomllib.loads(log.bench_toml).get("speed")
     speed = speed if isinstance(speed, int | float) else None
     return {
         "run": log.attributes,
-        "scenario": tomllib.loads(log.scenario_toml),
+        "scenario": scenario,
         "speed": speed,
         "summary": log.summary or {},
         "checks": checks,
@@ -103,7 +107,8 @@ def _gather(log: Log) -> dict[str, Any]:
         },
         "budgets": budgets_of(log),
         "sights": sights_of(log),
-        "scenes": scene_analysis.of(log),
+        "scenes": scene_analysis.of(log, [each["vehicle"] for each in surfaces]),
+        "surfaces": surfaces,
         "galleries": [gallery_of(log, camera) for camera in log.cameras],
         "regolith": figures_of(log),
         "sections": _sections(log),
@@ -144,7 +149,7 @@ def _sections(log: Log) -> dict[str, list[Group]]:
         tables = [table for table in others if table.path.split("/")[0] == root]
         if not tables or root in _SHOWN_ELSEWHERE:
             continue
-        share = root in ("devices", "commands", "light")
+        share = root in ("devices", "commands", "light", "heat")
         groups = []
         for like in charts.like_tables(tables) if share else [[table] for table in tables]:
             names = [table.path.removeprefix(f"{root}/").replace("/", ".") for table in like]

@@ -21,6 +21,7 @@ def scene_of(log: Log) -> dict[str, Any]:
             last = sampled.read(len(sampled) - 1)["attitude"][0]
             attributes = attributes | {"spin_rate": 0.0, "initial_attitude": last}
         scene["rotation"] = _rotation(attributes, log.end_time).tolist()
+        scene["is_vast"] = vertices.dtype == np.float64
         frames = {"body": "body_fixed.position", **frames}
     scene["frames"] = {
         frame: [{"name": name, **_path(log, t, column)} for name, t in truths.items() if len(t)]

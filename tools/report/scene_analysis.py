@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Collection
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -26,13 +27,14 @@ _RAMP = np.array([(250, 225, 70), (70, 175, 120), (40, 110, 150), (60, 25, 100)]
 _LIT, _DARK = (255, 190, 40), (80, 160, 255)
 
 
-def of(log: Log) -> dict[str, Any]:
-    """Empty if there is nothing to say."""
+def of(log: Log, shown_elsewhere: Collection[str] = ()) -> dict[str, Any]:
+    """Empty if there is nothing to say. The vehicles that are named get no horizon."""
     parts: dict[str, Any] = {"panels": analysis.panel_light(log)}
     if log.shape() is not None:
         shape = analysis.shape_of(log)
         cameras = [name for name in cameras_of(log) if len(log.cameras[name])]
         truths = [t for path, t in log.tables.items() if path.startswith("truth/") and len(t)]
+        truths = [t for t in truths if t.path.removeprefix("truth/") not in shown_elsewhere]
         parts["coverages"] = [_coverage(log, name, shape) for name in cameras]
         parts["limbs"] = [found for name in cameras if (found := _limb(log, name, shape))]
         parts["horizons"] = [h for t in truths[:MOST_HORIZONS] if (h := _horizon(log, t, shape))]

@@ -105,7 +105,8 @@ def build_crowd(scenario: Scenario, layout: Layout, forest: Forest) -> Crowd:
     first, last = span_of(group == len(layout.groups) for group, _, _ in layout.meetings)
     if first == last:
         return Crowd()
-    members = range(layout.colliders[0].part.group, layout.colliders[-1].part.group + 1)
+    moving = [p.part.group for p in layout.colliders if p.part.vehicle not in layout.prescribed]
+    members = range(moving[0], moving[-1] + 1)
     whole = _group(scenario, layout, forest, members)
     whole.first_meeting, whole.last_meeting = 0, last
     return Crowd(
@@ -136,6 +137,9 @@ def _group(scenario: Scenario, layout: Layout, forest: Forest, members: range) -
     group.driven = bool(bodies["driven"].any())
     lines = layout.tethers[group.first_tether : group.last_tether]
     group.anchored = any(scenario.tethers[name].anchor for name in lines)
+    group.prescribed = layout.parts[group.first].vehicle in layout.prescribed
+    if group.prescribed:
+        group.limited = group.sprung = group.driven = False
     return group
 
 

@@ -91,6 +91,18 @@ class Layout:
             for table in ("forces", "modes", "tanks")
         )
         self.batteries = [name for name, vehicle in scenario.vehicles.items() if vehicle.battery]
+        self.prescribed = [n for n, v in scenario.vehicles.items() if v.motion == "prescribed"]
+        self.nodes = [(name, key) for name, v in scenario.vehicles.items() for key in v.thermal]
+
+    def battery_of(self, vehicle: str) -> int:
+        return self.batteries.index(vehicle) if vehicle in self.batteries else -1
+
+    def node_of(self, vehicle: str, name: str | None) -> int:
+        """With no name, its first thermal node; -1 if it has none."""
+        own = (
+            i for i, node in enumerate(self.nodes) if node[0] == vehicle and name in (None, node[1])
+        )
+        return next(own, -1)
 
     def group_of(self, body: str) -> int:
         return self.parts[self.body[body]].group
@@ -103,6 +115,8 @@ def _meetings(
     scenario: Scenario, pieces: list[Piece], groups: int
 ) -> list[tuple[int, int, int | None]]:
     found: list[tuple[int, int, int | None]] = []
+    # Those of prescribed vehicles come last, and touch nothing.
+    pieces = [p for p in pieces if scenario.vehicles[p.part.vehicle].motion == "dynamic"]
     if scenario.has_ground:
         found += [(piece.part.group, index, None) for index, piece in enumerate(pieces)]
     for (i, one), (j, other) in itertools.combinations(enumerate(p.part for p in pieces), 2):
@@ -128,6 +142,5 @@ def _coupled_vehicles(scenario: Scenario) -> list[list[str]]:
     for one, other in ties:
         merged, kept = label[one], label[other]
         label = {name: kept if mark == merged else mark for name, mark in label.items()}
-    return [
-        [name for name in label if label[name] == mark] for mark in dict.fromkeys(label.values())
-    ]
+    marks = sorted(dict.fromkeys(label.values()), key=lambda n: vehicles[n].motion != "dynamic")
+    return [[name for name in label if label[name] == mark] for mark in marks]

@@ -28,10 +28,12 @@ from rt_sim.dynamics import (
 from rt_sim.engine import (
     actuation,
     constraining,
+    courses,
     endings,
     faults,
     field,
     frame,
+    heating,
     lines,
     loose_ground,
     motion,
@@ -49,11 +51,13 @@ from rt_sim.engine import (
     truth,
 )
 from rt_sim.engine.model import Model
-from rt_sim.environment import sky
+from rt_sim.environment import glow, penumbra, sky
 from rt_sim.environment.gravity import field_at, link_gravity, pull_of_others
-from rt_sim.environment.sunlight import SUNLIGHT_JOBS, is_hidden
+from rt_sim.environment.sunlight import SUNLIGHT_JOBS, is_hidden, is_hidden_by_map, is_hidden_nearby
 from rt_sim.environment.world import World, cast_at_companion
 from rt_sim.geometry import queries, triangles
+from rt_sim.geometry.maps.skyline import skyline
+from rt_sim.resources import heat
 from rt_sim.scenario.assembly.hardware import in_pool
 from rt_sim.scenario.assembly.layout import Layout
 from rt_sim.scenario.schema.devices import DeviceSpec, ForceSpec
@@ -87,6 +91,7 @@ def link_engine(model: Model, progress: Progress, with_faults: bool) -> None:
     stopped = colliding or groups["limited"].any()
     mounts, burning = model.hardware.mounts.array, model.vehicle_states.array["propellant"].any()
     holding, tied = mounts["payload"] >= 0, mounts["tether"] >= 0
+    warmed = len(model.heat.climates) > 0
     parts: dict[str, tuple[Any, list[Callable[..., Any]]]] = {
         "dynamics": (
             True,
@@ -107,10 +112,20 @@ def link_engine(model: Model, progress: Progress, with_faults: bool) -> None:
         "commands": (True, [actuation.take_due, actuation.actuate]),
         "devices": (len(model.hardware.mounts), [sites.run_device, actuation.obey]),
         "engines": (mounts["propels"].any() or burning, _jobs_in(propellant)),
-        "faults": (with_faults or len(model.batteries), FAULT_JOBS),
+        "faults": (with_faults or len(model.batteries) or warmed, FAULT_JOBS),
         "power": (len(model.batteries), _jobs_in(power)),
-        "shadows": (mounts["has_face"].any(), [shade.light_face, *SUNLIGHT_JOBS]),
+        "shadows": (mounts["has_face"].any() or warmed, [*_jobs_in(shade), *SUNLIGHT_JOBS]),
+        "the Sun's disc": (
+            len(model.light.beams),
+            [penumbra.shade_by_bodies, queries.is_near_ray, is_hidden_nearby, queries.ray],
+        ),
         "lines of sight": (len(model.sightlines), [sight.log_sightlines, is_hidden, queries.ray]),
+        "the map": (
+            world.relief.grid.row_count,
+            [skyline, is_hidden_by_map, penumbra.shade_by_map],
+        ),
+        "prescribed motion": (len(model.courses.courses), [*_jobs_in(courses), queries.ray]),
+        "heat": (warmed, _jobs_in(heat, heating, glow)),
         "winches": (
             (holding & mounts["reels"]).any(),
             [latching.set_free, integrator.apply_impulses, payloads.release_payload],

@@ -49,6 +49,8 @@ def loose_ground_tables(
 def _feet(layout: Layout, collisions: Collisions) -> Table[Foot]:
     feet, colliders = [], collisions.colliders
     for body, members in itertools.groupby(range(len(colliders)), lambda i: colliders[i].body):
+        if layout.parts[body].vehicle in layout.prescribed:
+            continue
         indexes = list(members)
         own = colliders.array[indexes]
         center = own["center"].mean(axis=0)

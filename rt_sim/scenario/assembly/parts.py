@@ -68,6 +68,7 @@ def battery_tables(scenario: Scenario, layout: Layout, rings: dict[str, int]) ->
                 efficiency=spec.efficiency,
                 max_charging=spec.max_charging or math.inf,
                 restart=spec.restart * spec.capacity,
+                node=layout.node_of(name, spec.node),
                 ring=rings[f"power/{name}"],
             )
         )

@@ -24,6 +24,7 @@ from rt_sim.maths.rotations import compose, from_rotation_vector, matrix, shorte
 from rt_sim.scenario.assembly.layout import Layout
 from rt_sim.scenario.schema.base import Place
 from rt_sim.scenario.schema.bodies import Link
+from rt_sim.scenario.schema.operations import Waypoint
 from rt_sim.scenario.schema.scenario import Scenario
 from rt_sim.scenario.schema.vehicles import Vehicle
 from rt_sim.surface.collision import pair_meeting
@@ -34,7 +35,7 @@ def place_vehicles(scenario: Scenario, layout: Layout, model: Model) -> None:
     """Set every free joint. A vehicle `on_surface` is left just touching, not yet settled."""
     world, forest = model.world, model.forest
     for name, vehicle in scenario.vehicles.items():
-        if vehicle.stowed_on:
+        if vehicle.stowed_on or name in layout.prescribed:
             continue
         at = forest.states[layout.body[name]].at
         at.position, at.velocity = as_vec3(vehicle.position), as_vec3(vehicle.velocity)
@@ -87,7 +88,7 @@ def _from_turning_frame(at: Coordinates, attitude: Quat, spin_W: Vec3) -> None:
 
 
 def ground_at(
-    scenario: Scenario, world: World, place: Vehicle | Place, key: str
+    scenario: Scenario, world: World, place: Vehicle | Place | Waypoint, key: str
 ) -> tuple[Vec3, Vec3, Vec3]:
     """In A: the outermost ground at a latitude and longitude, the radial, and the normal."""
     latitude, longitude = place.latitude, place.longitude

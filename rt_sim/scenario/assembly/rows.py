@@ -10,6 +10,7 @@ from rt_sim.core.tables import Table
 from rt_sim.engine.ejecta_rows import CountRow, ParticleRow
 from rt_sim.engine.hardware import Hardware
 from rt_sim.engine.model import Sightline
+from rt_sim.engine.operations import HeatRow, RouteRow
 from rt_sim.engine.regolith_rows import BallRow, CellRow, ChainRow, SandboxRow, SoilRow
 from rt_sim.engine.rows import (
     EventRow,
@@ -28,7 +29,8 @@ from rt_sim.engine.rows import (
 )
 from rt_sim.scenario.assembly.hardware import words_of
 from rt_sim.scenario.assembly.layout import Layout
-from rt_sim.scenario.bodies import sky_names
+from rt_sim.scenario.bodies import earth_of, sky_names
+from rt_sim.scenario.schema.operations import GROUND_NODE
 from rt_sim.scenario.schema.scenario import Scenario
 from rt_sim.surface.grains.records import Bed
 
@@ -56,14 +58,13 @@ def sightlines_of(scenario: Scenario) -> dict[str, Sightline]:
     bodies, lines = scenario.celestials, {}
     if all(body.shape == "point" and not body.radius for body in bodies.values()):
         return {}
-    earth = next((name for name, body in scenario.bodies.items() if body.is_earth), None)
+    earth = earth_of(scenario)
     vehicles = list(enumerate(scenario.vehicles))
     for index, name in vehicles:
         if scenario.sun:
             lines[f"sight/sun/{name}"] = Sightline(vehicle=index)
-        if earth:
-            place = sky_names(scenario).index(earth)
-            lines[f"sight/earth/{name}"] = Sightline(vehicle=index, sky_body=place)
+        if earth is not None:
+            lines[f"sight/earth/{name}"] = Sightline(vehicle=index, sky_body=earth)
     if len(vehicles) <= _MOST_PAIRED:
         for (index, name), (other, other_name) in itertools.combinations(vehicles, 2):
             lines[f"sight/between/{name}/{other_name}"] = Sightline(
@@ -110,7 +111,7 @@ def build_rows(
             add(path, "links", LinkRow, _A_ROW_A_FRAME, joint=unit, joint_rate=f"{unit}/s")
     others = ("ground", *(piece.whole_name for piece in layout.colliders))
     for name, vehicle in scenario.vehicles.items():
-        if vehicle.has_collider and layout.meetings:
+        if vehicle.has_collider and layout.meetings and name not in layout.prescribed:
             add(f"touches/{name}", "touches", TouchRow, _MANY_A_FRAME)
             parts = tuple(p.name for p in layout.colliders if p.part.vehicle == name)
             plans[f"touches/{name}"].choices.update(part=parts, other=others)
@@ -140,6 +141,12 @@ def build_rows(
         add(f"tanks/{name}/{key}", "tanks", TankRow, _A_ROW_A_FRAME)
     for name in layout.batteries:
         add(f"power/{name}", "power", PowerRow, _A_ROW_A_FRAME)
+    for name, vehicle in scenario.vehicles.items():
+        if vehicle.route:
+            add(f"routes/{name}", "routes", RouteRow, _A_ROW_A_FRAME)
+        is_grounded = vehicle.thermal and (vehicle.on_surface or vehicle.motion == "prescribed")
+        for key in [*vehicle.thermal, *([GROUND_NODE] if is_grounded else [])]:
+            add(f"heat/{name}/{key}", "heat", HeatRow, _A_ROW_A_FRAME)
     for path, line in sightlines.items():
         line.ring = add(path, "sights", SightRow, _A_ROW_A_FRAME)
     for (name, spec), mount in zip(scenario.devices.items(), hardware.mounts, strict=True):

@@ -32,6 +32,7 @@ def alone(scenario: Scenario, name: str) -> Scenario:
         "modes": {},
         "tanks": {},
         "battery": None,
+        "thermal": {},
     }
     vehicles = {key: scenario.vehicles[key].model_copy(update=inert) for key in kept}
     others: dict[str, object] = {

@@ -81,6 +81,7 @@ class DeviceSpec(_Plugged):
     tank: str | None = None
     collider: str | None = None
     power: Power = 0.0
+    node: str | None = None
 
     @classmethod
     def _kind_of(cls, type_name: str) -> Any:

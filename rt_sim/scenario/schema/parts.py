@@ -79,3 +79,4 @@ class Battery(Section):
     efficiency: Annotated[Share, Positive] = 1.0
     max_charging: Annotated[Power, Positive] | None = None
     restart: Annotated[Share, Positive] = 0.1
+    node: str | None = None

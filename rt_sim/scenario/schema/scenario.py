@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import inspect
+import math
 from collections.abc import Iterator
 from typing import Any, Self, TypeVar
 
@@ -19,6 +20,7 @@ from rt_sim.scenario.schema.document import Document
 from rt_sim.scenario.schema.ejecta import Ejecta
 from rt_sim.scenario.schema.events import Event
 from rt_sim.scenario.schema.flight_software import FlightSoftware
+from rt_sim.scenario.schema.operations import check_prescribed_alone
 from rt_sim.scenario.schema.regolith import Sandbox, Soil
 from rt_sim.scenario.schema.sky import check_sky, start_from_oem
 from rt_sim.scenario.schema.ties import check_ties
@@ -132,7 +134,7 @@ class Scenario(Document):
             devices = {}
             for key, device in vehicle.devices.items():
                 with under(name, "devices", key, "rate"):
-                    devices[key] = _at_a_dividing_rate(device, info.data["sim"])
+                    devices[key] = _at_a_dividing_rate(device, info.data["sim"], vehicle)
             changes: dict[str, Any] = {"devices": devices}
             if vehicle.oem is not None:
                 with under(name, "oem"):
@@ -168,6 +170,7 @@ class Scenario(Document):
             )
         check_sky(self)
         check_ties(self)
+        check_prescribed_alone(self)
         for name, vehicle in self.vehicles.items():
             with under("vehicles", name):
                 self._check_start(vehicle)
@@ -247,6 +250,7 @@ class Scenario(Document):
             propellant=vehicle.common_propellant,
             line_capacity=line,
         )
+        site.joint.low, site.joint.high = -math.inf, math.inf
         parameters = device.parameters
         try:
             device.kind.prepare(parameters, device.kind.State(), site)
@@ -272,7 +276,9 @@ def _with_exact_rate(table: Paced | None, sim: Sim) -> Paced | None:
         return table.model_copy(update={"rate": sim.dividing(table.rate)})
 
 
-def _at_a_dividing_rate(device: DeviceSpec, sim: Sim) -> DeviceSpec:
+def _at_a_dividing_rate(device: DeviceSpec, sim: Sim, vehicle: Vehicle) -> DeviceSpec:
+    if vehicle.motion == "prescribed" and (device.rate or 0.0) > sim.rate:
+        return device.model_copy(update={"rate": sim.rate})  # So a vehicle serves long runs too.
     if device.rate is not None:
         return device.model_copy(update={"rate": sim.dividing(device.rate)})
     if usual := device.kind.default_rate:

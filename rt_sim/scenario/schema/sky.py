@@ -45,6 +45,7 @@ def check_sky(scenario: Scenario) -> None:
 
 def _check_sources(scenario: Scenario, body: Celestial) -> None:
     dated = [key for key in ("spice", "spice_frame", "planet") if getattr(body, key)]
+    dated += ["spin_period"] if body.spin_period == "lunar" else []
     if body.orbit:
         with under("orbit.around"):
             look_up(body.orbit.around, {SUN: None, **scenario.celestials}, "body")

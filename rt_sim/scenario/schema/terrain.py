@@ -29,19 +29,14 @@ class Crater(Section):
     depth: Annotated[Length, Positive] | None = None
 
 
-class Patch(Section):
-    latitude: Latitude
-    longitude: Longitude
+class FineGround(Section):
     radius: Annotated[Length, Positive]
     resolution: Annotated[Length, Positive]
     rim_resolution: Annotated[Length, Positive] | None = None
-    shape: File | None = None
-    seed: Seed = 0
     roughness: Annotated[Number, within(0, 0.3)] = 0.03
     craters: _Density = 0.0
     boulders: _Density = 0.0
     clearing: Annotated[Length, NonNegative] = 0.0
-    crater: Crater | None = None
 
     @pydantic.model_validator(mode="after")
     def _check_sizes(self) -> Self:
@@ -49,6 +44,18 @@ class Patch(Section):
             raise Refusal("cannot be finer than resolution, the centre's", "rim_resolution")
         if 2 * (self.rim_resolution or self.resolution) > self.radius:
             raise Refusal("must be at least twice the resolution, at its rim too", "radius")
+        return self
+
+
+class Patch(FineGround):
+    latitude: Latitude
+    longitude: Longitude
+    shape: File | None = None
+    seed: Seed = 0
+    crater: Crater | None = None
+
+    @pydantic.model_validator(mode="after")
+    def _check_crater(self) -> Self:
         if self.crater and self.crater.diameter > 0.8 * self.radius:
             least = self.crater.diameter / 0.8
             raise Refusal(f"must be at least {least:g} m, to hold the crater's apron", "radius")

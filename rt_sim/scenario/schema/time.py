@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import math
-from typing import Annotated
+from typing import Annotated, Any
 
+import pydantic
 from pydantic import BeforeValidator
 
 from rt_sim.scenario.epochs import read_moment
@@ -17,8 +18,11 @@ from rt_sim.scenario.schema.base import (
     Section,
     Seed,
     Time,
+    check_limits,
+    under,
     within,
 )
+from rt_sim.scenario.units import to_si
 
 LONGEST_TIME = 4e9
 """In seconds. Time is int64 nanoseconds, and the sum of two times must still fit."""
@@ -30,6 +34,8 @@ Epoch = Annotated[str, BeforeValidator(read_moment)]
 
 
 class Sim(Section):
+    alternatives = (("rate", "step"),)
+
     rate: Annotated[Frequency, within(1e-6, 1e6, "Hz")] = 100.0
     duration: Annotated[Moment, Positive]
     planned_duration: Annotated[Moment, Positive] | None = None
@@ -38,6 +44,20 @@ class Sim(Section):
     seed: Seed = 0
     max_substeps: Annotated[Integer, within(1, 10**9)] = 10_000
     gravity_tolerance: Annotated[Number, within(0, 1)] = 1e-7
+
+    @classmethod
+    def known_keys(cls) -> list[str]:
+        return [*super().known_keys(), "step"]
+
+    @pydantic.model_validator(mode="before")
+    @classmethod
+    def _read_step(cls, table: Any) -> Any:
+        if not isinstance(table, dict) or "step" not in table or "rate" in table:
+            return table
+        table = dict(table)
+        with under("step"):
+            step = check_limits(to_si(table.pop("step"), "s"), 1e-6, 1e6, unit="s")
+        return {**table, "rate": 1 / step}
 
     def dividing(self, rate: float) -> float:
         """The rate, made exact, if one period of it is a whole number of frames."""

@@ -40,6 +40,7 @@ from rt_sim.scenario.schema.fitting import (
     check_supplies,
 )
 from rt_sim.scenario.schema.flight_software import FlightSoftware
+from rt_sim.scenario.schema.operations import Node, Route, check_motion, check_nodes
 from rt_sim.scenario.schema.parts import Battery, Mode, Tank
 from rt_sim.scenario.schema.rings import with_rings_made
 from rt_sim.scenario.units import Refusal
@@ -75,6 +76,10 @@ class Vehicle(Body):
     longitude: Longitude | None = None
     height: Annotated[Length, NonNegative] | None = None
     on_surface: Flag = False
+    motion: Literal["dynamic", "prescribed"] = "dynamic"
+    upright: Flag = False
+    route: Route | None = None
+    sight_from: Position = ORIGIN
     stowed_on: str | None = None
     self_contact: Flag = False
     oem: File | None = None
@@ -83,6 +88,7 @@ class Vehicle(Body):
     modes: dict[Name, Mode] = pydantic.Field(default_factory=dict)
     tanks: dict[Name, Tank] = pydantic.Field(default_factory=dict)
     battery: Battery | None = None
+    thermal: dict[Name, Node] = pydantic.Field(default_factory=dict)
     devices: dict[Name, DeviceSpec] = pydantic.Field(default_factory=dict)
     forces: dict[Name, ForceSpec] = pydantic.Field(default_factory=dict)
     flight_software: FlightSoftware | None = None
@@ -133,6 +139,8 @@ class Vehicle(Body):
         check_joint_devices(self)
         check_supplies(self)
         check_inertias(self)
+        check_nodes(self)
+        check_motion(self)
         return self
 
     def _check_feeling(self, name: str, device: DeviceSpec) -> None:

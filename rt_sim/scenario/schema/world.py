@@ -35,6 +35,7 @@ from rt_sim.scenario.schema.base import (
 )
 from rt_sim.scenario.schema.contact import Region, Surface
 from rt_sim.scenario.schema.flight_software import Files
+from rt_sim.scenario.schema.maps import GroundHeat, Terrain
 from rt_sim.scenario.schema.terrain import Patch
 from rt_sim.scenario.schema.time import Epoch
 from rt_sim.scenario.text import did_you_mean
@@ -48,7 +49,7 @@ CENTRAL, SUN = "central_body", "sun"
 Planet = Literal[
     "mercury", "venus", "earth", "mars", "jupiter", "saturn", "uranus", "neptune", "moon"
 ]
-_MADE_SHAPES = ("rubble_pile", "ellipsoid", "box", "point")
+_MADE_SHAPES = ("rubble_pile", "ellipsoid", "box", "point", "terrain")
 
 
 def _read_shape(value: Any) -> Path | str:
@@ -65,13 +66,19 @@ def _read_shape(value: Any) -> Path | str:
         raise
 
 
+_Shape = Annotated[
+    Path | Literal["rubble_pile", "ellipsoid", "box", "point", "terrain"],
+    PlainValidator(_read_shape),
+]
+
+
 def _read_spice_name(value: Any) -> Any:
     return str(value) if type(value) is int else value
 
 
 def _read_spin_period(value: Any) -> float | str | None:
-    if value == "locked":
-        return "locked"
+    if value in ("locked", "lunar"):
+        return str(value)
     if value is None or (isinstance(value, str) and value.strip().lower() == "none"):
         return None
     period = to_si(value, "s")
@@ -145,9 +152,7 @@ class Celestial(Section):
         ("radius", "extents"),
     )
 
-    shape: Annotated[
-        Path | Literal["rubble_pile", "ellipsoid", "box", "point"], PlainValidator(_read_shape)
-    ] = "point"
+    shape: _Shape = "point"
     shape_units: LengthUnit | None = None
     seed: Seed = 0
     facets: Annotated[Integer, within(500, 1_000_000)] | None = None
@@ -156,9 +161,9 @@ class Celestial(Section):
     density: Annotated[float, Unit("kg/m^3"), Positive] | None = None
     mass: Mass | None = None
     gm: Annotated[float, Unit("m^3/s^2"), Positive] | None = None
-    spin_period: Annotated[float | Literal["locked"] | None, PlainValidator(_read_spin_period)] = (
-        None
-    )
+    spin_period: Annotated[
+        float | Literal["locked", "lunar"] | None, PlainValidator(_read_spin_period)
+    ] = None
     pole: Annotated[Triple, BeforeValidator(_read_pole)] = (0.0, 0.0, 1.0)
     prime_meridian: Angle = 0.0
     tumble: Annotated[Triple, Unit("rad/s")] | None = None
@@ -192,7 +197,7 @@ class Celestial(Section):
 
     @property
     def turns_uniformly(self) -> bool:
-        return self.spin_period != "locked" and self.tumble is None and self.spice_frame is None
+        return not (isinstance(self.spin_period, str) or self.spice_frame) and self.tumble is None
 
     @property
     def has_mass(self) -> bool:
@@ -204,6 +209,10 @@ class Celestial(Section):
     def _fill_in(cls, table: Any) -> Any:
         if not isinstance(table, dict) or table.keys() - cls.known_keys():
             return table
+        if "terrain" in cls.model_fields and (
+            "terrain" in table or table.get("shape") == "terrain"
+        ):
+            table = {"shape": "terrain", "terrain": {}, **table}
         shape = table.get("shape", cls.model_fields["shape"].default)
         must_turn = shape != "point" or cls is not Celestial
         if must_turn and not table.keys() & {"spin_period", "spice_frame", "tumble"}:
@@ -239,6 +248,14 @@ class Celestial(Section):
         if (self.reflectance == "hapke") != (self.hapke is not None):
             cure = "{ scattering_albedo = 0.42, asymmetry = -0.35 }"
             raise Refusal(f'goes with reflectance = "hapke", which requires it, as {cure}', "hapke")
+        if (self.shape == "terrain") != (getattr(self, "terrain", None) is not None):
+            raise Refusal(
+                '"terrain" is the shape of a central body with a map, and only of that', "shape"
+            )
+        if self.spin_period == "lunar" and (self.pole != (0, 0, 1) or self.prime_meridian):
+            raise Refusal(
+                '"lunar" has its own pole and prime_meridian; leave those out', "spin_period"
+            )
         if self.spin_period == "locked" and self.orbit is None:
             raise Refusal('"locked" needs an orbit', "spin_period")
         if self.gravity != "none" and not self.has_mass:
@@ -251,9 +268,9 @@ class Celestial(Section):
 
 
 class CentralBody(Celestial):
-    shape: Annotated[
-        Path | Literal["rubble_pile", "ellipsoid", "box", "point"], PlainValidator(_read_shape)
-    ] = "rubble_pile"
+    shape: _Shape = "rubble_pile"
+    terrain: Terrain | None = None
+    thermal: GroundHeat = GroundHeat()
     gravity_shape: File | None = None
     subdivisions: Annotated[Integer, within(0, 8)] = 0
     roughness: Annotated[Number, within(0, 0.3)] = 0.0
@@ -263,9 +280,16 @@ class CentralBody(Celestial):
     regions: dict[Name, Region] = pydantic.Field(default_factory=dict)
 
     @property
+    def source(self) -> Path | None:
+        """The file of its shape or of its map; None if its ground is made."""
+        if self.terrain:
+            return self.terrain.file
+        return self.shape if isinstance(self.shape, Path) else None
+
+    @property
     def is_refined(self) -> bool:
         """Its ground is then finer than the shape that pulls."""
-        return bool(self.subdivisions or self.patches)
+        return bool(self.subdivisions or self.patches or self.terrain)
 
     @property
     def has_mass(self) -> bool:
@@ -278,6 +302,9 @@ class CentralBody(Celestial):
             raise Refusal('would do nothing, with gravity = "none"', given[0])
         if self.gravity == "point" and (self.gravity_shape or self.harmonics):
             raise Refusal('would do nothing, with gravity = "point"', given[0])
+        if self.terrain and (self.subdivisions or self.recentre):
+            key = "subdivisions" if self.subdivisions else "recentre"
+            raise Refusal("would part the ground from its map; leave it out", key)
         if self.roughness and not self.subdivisions:
             raise Refusal("is that of the subdivisions, and there are none", "roughness")
         for key in ("patches", "regions", "subdivisions"):

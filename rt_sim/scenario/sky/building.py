@@ -12,6 +12,7 @@ from rt_sim.environment.sky import Parts, Sky, SkyBody
 from rt_sim.geometry.shape import mesh_of
 from rt_sim.maths.linear import as_vec3, unit
 from rt_sim.scenario.bodies import Solid, blaming, initial_attitude, key_of, sky_names
+from rt_sim.scenario.epochs import ephemeris_time
 from rt_sim.scenario.schema.world import CENTRAL, SUN
 from rt_sim.scenario.sky import turning
 from rt_sim.scenario.sky.ephemeris import Ephemeris
@@ -66,6 +67,8 @@ def _turning(
     given = scenario.celestials[name]
     if given.spice_frame:
         return ephemeris.frame_of(name)
+    if given.spin_period == "lunar":
+        return turning.lunar(ephemeris_time(str(scenario.sim.epoch)))
     if given.spin_period == "locked":
         return turning.locked(ephemeris.leg(name))
     pole = unit(as_vec3(given.pole))

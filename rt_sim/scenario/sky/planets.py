@@ -1,5 +1,6 @@
 """The planets and the Moon with no kernels, from ERFA's series."""
 
+import functools
 import warnings
 
 import numpy as np
@@ -28,6 +29,13 @@ def planet_states(name: str, et: Reals) -> Reals:
 
     The series' own velocities are not quite the rates of their positions, so these are differenced.
     """
+    return _states(name, np.asarray(et, float).tobytes()).copy()
+
+
+@functools.lru_cache(64)
+def _states(name: str, times: bytes) -> Reals:
+    """The series are slow, and every case of a campaign asks for the same times."""
+    et = np.frombuffer(times)
     near, far = (
         _positions(name, et + k * _STEP) - _positions(name, et - k * _STEP) for k in (1, 2)
     )

@@ -15,6 +15,50 @@ Motion = Callable[[Reals], Reals]
 """A row for each time of the run."""
 
 
+# The IAU's series for the Moon (Archinal et al., 2011), in degrees and Julian centuries. Each row
+# is an angle and its rate, and then its terms in the pole's right ascension, its declination and
+# the prime meridian.
+_LUNAR_TERMS = np.array(
+    [
+        (125.045, -1935.5364525, -3.8787, 1.5419, 3.5610),
+        (250.089, -3871.072905, -0.1204, 0.0239, 0.1208),
+        (260.008, 475263.3328725, 0.0700, -0.0278, -0.0642),
+        (176.625, 487269.629985, -0.0172, 0.0068, 0.0158),
+        (357.529, 35999.0509575, 0.0, 0.0, 0.0252),
+        (311.589, 964468.49931, 0.0072, -0.0029, -0.0066),
+        (134.963, 477198.869325, 0.0, 0.0009, -0.0047),
+        (276.617, 12006.300765, 0.0, 0.0, -0.0046),
+        (34.226, 63863.5132425, 0.0, 0.0, 0.0028),
+        (15.134, -5806.6093575, -0.0052, 0.0008, 0.0052),
+        (119.743, 131.84064, 0.0, 0.0, 0.0040),
+        (239.961, 6003.1503825, 0.0, 0.0, 0.0019),
+        (25.053, 473327.79642, 0.0043, -0.0009, -0.0044),
+    ]
+)
+_DAY, _CENTURY, _NUDGE = 86400.0, 36525.0, 30.0
+
+
+def lunar(epoch: float) -> Motion:
+    """The Moon's frame of the mean Earth, in which its maps are made. `epoch` is from J2000."""
+
+    def turn(times: Reals) -> Rotation:
+        days = (epoch + times) / _DAY
+        start, rate, around, up, meridian = _LUNAR_TERMS.T
+        angles = np.radians(start + np.outer(days / _CENTURY, rate))
+        euler = [
+            90 + 269.9949 + 0.0031 * days / _CENTURY + np.sin(angles) @ around,
+            90 - 66.5392 - 0.0130 * days / _CENTURY - np.cos(angles) @ up,
+            38.3213 + 13.17635815 * days - 1.4e-12 * days**2 + np.sin(angles) @ meridian,
+        ]
+        return Rotation.from_euler("ZXZ", np.transpose(euler), degrees=True)
+
+    def sample(times: Reals) -> Reals:
+        swept = turn(times + _NUDGE) * turn(times - _NUDGE).inv()
+        return _rows(turn(times), swept.as_rotvec() / (2 * _NUDGE))
+
+    return sample
+
+
 def uniform(first: Quat, spin_W: Vec3) -> Motion:
     def sample(times: Reals) -> Reals:
         turn = Rotation.from_rotvec(np.outer(times, spin_W)) * _rotation(np.array(first))

@@ -44,6 +44,7 @@ WHEN |= {"touch_and_go": (451.3, 480), "cubesat_landing": (900, 1300), "philae":
 WHEN |= {"docking": (28.35, 42), "ejecta": (75.5, 160), "hopper": (50.5, 140)}
 WHEN |= {"brazil_nut": (0.2, 0.6), "spike_in_grains": (0.003, 0.006), "rover": (1.37, 3)}
 WHEN |= dict.fromkeys(["screw_in_grains", "claws_in_grains", "flexible_wheel"], (0.6, 1.5))
+WHEN |= {"lunar_habitat": (216_000, 600_000), "lunar_traverse": (9000, 30_000)}
 SLOW = ("_in_grains", "_sandbox", "_wheel", "winch_network", "brazil_nut", "touch_and_go")
 SCENARIOS = some_slow(shipped("scenarios"), *SLOW)
 SETTINGS = {

@@ -32,7 +32,7 @@ export function makeAsteroid(stage, bytes) {
   const uniforms = {
     toCamera: each(() => new THREE.Matrix4().multiplyScalar(0)),
     eyes: each(() => new THREE.Vector3()),
-    sites: each((i) => new THREE.Vector4(...(stage.markers[i]?.position ?? [0, 0, 0]), stage.markers[i]?.radius ?? 0)),
+    sites: each((i) => new THREE.Vector4(...(stage.markers[i]?.position ?? [0, 0, 0]).map((x, k) => x - stage.origin[k]), stage.markers[i]?.radius ?? 0)),
   };
   const material = new THREE.MeshLambertMaterial({ color: 0xb5ada2, flatShading: true });
   material.onBeforeCompile = (shader) => {
@@ -44,6 +44,7 @@ export function makeAsteroid(stage, bytes) {
       shader.fragmentShader.replace("#include <opaque_fragment>", "outgoingLight = painted(outgoingLight);\n$&");
   };
   const asteroid = new THREE.Mesh(geometry, material);
+  asteroid.position.set(...stage.origin);
 
   // `eye` is an object whose view is the pyramid |x|, |y| < z.
   asteroid.paintFootprint = (index, eye) => {

@@ -85,7 +85,7 @@ export class Scene {
     }
     const views = [["free", "Free, in the world"], ...(stage.vertices ? [["ground", "Body-fixed"]] : [])];
     views.push(...this.vehicles.map(({ name }) => [`chase ${name}`, `Chase ${name}`]));
-    this.view = remembered("view", views[stage.vertices ? 0 : views.length - this.vehicles.length]?.[0] ?? "free");
+    this.view = remembered("view", views[stage.vertices && !stage.origin.some(Boolean) ? 0 : views.length - this.vehicles.length]?.[0] ?? "free");
     const bar = add(element, "div", "bar");
     addSelect(bar, "Viewpoint", views, this.view.get(), (view) => {
       this.view.set(view);

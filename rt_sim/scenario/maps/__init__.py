@@ -1,0 +1,1 @@
+"""Reading elevation maps, and laying a body's ground on one."""

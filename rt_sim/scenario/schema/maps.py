@@ -1,0 +1,102 @@
+"""`[central_body.terrain]`, and `[central_body.thermal]`."""
+
+from typing import Annotated, Literal, Self
+
+import pydantic
+
+from rt_sim.scenario.schema.base import (
+    Angle,
+    File,
+    Integer,
+    Length,
+    LengthUnit,
+    NonNegative,
+    Number,
+    Positive,
+    Section,
+    Seed,
+    Share,
+    Unit,
+    within,
+)
+from rt_sim.scenario.schema.terrain import FineGround
+from rt_sim.scenario.units import Refusal
+
+_Side = Annotated[Integer, within(2, 10**7)]
+_Edges = Annotated[tuple[float, float], Unit("rad"), within(-12.6, 12.6, "rad")]
+_Sample = Literal["int8", "uint8", "int16", "uint16", "int32", "uint32", "float32", "float64"]
+_Column = Literal["latitude", "longitude", "west_longitude", "radius", "other"]
+_OF_ANY_MAP = {"seed", "detail", "grading"}
+
+
+class Detail(FineGround):
+    radius: Annotated[Length, Positive] = 30.0
+    resolution: Annotated[Length, Positive] = 0.25
+    rim_resolution: Annotated[Length, Positive] | None = 1.0
+
+
+class Terrain(Section):
+    """With no file, it is the made polar terrain."""
+
+    alternatives = (("latitudes longitudes", "cell centre"), ("table", "rows columns sample"))
+
+    file: File | None = None
+    units: LengthUnit | None = None
+    scale: Number | None = None
+    offset: Number | None = None
+    missing: Number | None = None
+    radius: Annotated[Length, Positive] | None = None
+    projection: Literal["cylindrical", "north_polar", "south_polar"] | None = None
+    latitudes: _Edges | None = None
+    longitudes: _Edges | None = None
+    cell: Annotated[Length, Positive] | None = None
+    centre: Annotated[tuple[float, float], Unit("m")] | None = None
+    meridian: Angle = 0.0
+    rows: _Side | None = None
+    columns: _Side | None = None
+    sample: _Sample | None = None
+    byte_order: Literal["little", "big"] | None = None
+    skip: Annotated[Integer, NonNegative] = 0
+    table: tuple[_Column, ...] | None = None
+    seed: Seed = 0
+    detail: Detail = Detail()
+    grading: Annotated[Number, within(0.01, 1)] = 0.07
+
+    @pydantic.model_validator(mode="after")
+    def _check(self) -> Self:
+        stated = [key for key, value in self if value and key not in _OF_ANY_MAP]
+        if self.file is None and stated:
+            raise Refusal("is for a map's file, and none is given", stated[0])
+        for keys, what in (
+            (("rows", "columns", "sample"), "for a raw raster"),
+            (("latitudes", "longitudes"), "to place a cylindrical map"),
+        ):
+            if (lacking := [key for key in keys if key not in stated]) and lacking != [*keys]:
+                raise Refusal(f"is required {what}, with {' and '.join(keys)}", lacking[0])
+        if self.sample and self.byte_order is None and not self.sample.endswith("8"):
+            raise Refusal('is required, and never guessed: "little" or "big"', "byte_order")
+        for key in ("byte_order", "skip"):
+            if key in stated and not self.sample:
+                raise Refusal("is for a raw raster; give rows, columns and sample", key)
+        self._check_projection(stated)
+        names = sorted(name.removeprefix("west_") for name in self.table or () if name != "other")
+        if self.table is not None and names != ["latitude", "longitude", "radius"]:
+            raise Refusal('names its columns, as ["latitude", "longitude", "radius"]', "table")
+        return self
+
+    def _check_projection(self, stated: list[str]) -> None:
+        is_polar = self.projection in ("north_polar", "south_polar")
+        if self.latitudes and self.projection != "cylindrical":
+            raise Refusal('goes with projection = "cylindrical"', "latitudes")
+        for key in ("cell", "centre", "meridian"):
+            if key in stated and not is_polar:
+                raise Refusal('goes with projection = "north_polar" or "south_polar"', key)
+        if self.centre and not self.cell:
+            raise Refusal("is required with a centre", "cell")
+
+
+class GroundHeat(Section):
+    inertia: Annotated[float, Unit("J/(m^2*K*s^0.5)"), Positive] = 200.0
+    emissivity: Annotated[Share, Positive] = 0.9
+    bond_albedo: Share = 0.1
+    heat_flow: Annotated[float, Unit("W/m^2"), NonNegative] = 0.0
