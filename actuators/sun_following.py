@@ -31,12 +31,6 @@ class _Follower(Device):
     def gear(parameters: Record, load: float) -> Gear:
         return Gear(prescribed=True)
 
-    @staticmethod
-    def sample(
-        parameters: Record, state: Record, output: JointOutput, site: Site, world: World
-    ) -> None:
-        output.position, output.rate = site.joint.position, site.joint.rate
-
 
 class FollowerParameters(Record):
     held: bool = field("", "Whether it starts held, and waits for a command")
@@ -103,6 +97,12 @@ class SunTracker(_Follower):
             rate = clamp((wanted - joint.position) / site.dt, -most, most)
             steer(site, joint.position + rate * site.dt, rate)
 
+    @staticmethod
+    def sample(
+        parameters: Record, state: Record, output: JointOutput, site: Site, world: World
+    ) -> None:
+        output.position, output.rate = site.joint.position, site.joint.rate
+
 
 class PoserParameters(FollowerParameters):
     """The joint's angle while the Sun is in each quarter, about its vehicle's z."""
@@ -163,5 +163,12 @@ class SunPoser(_Follower):
             begin_move(state, site, wanted, 0.0, parameters.duration)
         if site.dt > 0.0:
             follow_move(state, site)
-        # A long step is cut where the move ends, so that trackers beyond it can catch up.
-        site.wake_ns = state.start_ns + round(state.duration * 1e9)
+
+    @staticmethod
+    def sample(
+        parameters: PoserParameters, state: Record, output: JointOutput, site: Site, world: World
+    ) -> None:
+        output.position, output.rate = site.joint.position, site.joint.rate
+        # A long step is cut where a move will end, so that trackers beyond it can catch up.
+        if abs(_pose_for(parameters, site, world) - output.position) > 1e-9:
+            site.wake_ns = site.t_ns + round(parameters.duration * 1e9)

@@ -13,7 +13,7 @@ from rt_sim.core.tables import Bundle, Table
 from rt_sim.core.vectors import Vec3
 from rt_sim.maths.linear import clamp
 
-_LARGEST_CHANGE = 0.25
+_LARGEST_CHANGE = 0.2
 """In kelvin, in one step."""
 HEATER_BAND = 1.0
 """In kelvin: a heater's power rises evenly from nothing to full, over this below its setting."""

@@ -32,7 +32,7 @@ def route(**keys):
     } | keys
 
 
-@pytest.mark.parametrize("step", [7, 3600])
+@pytest.mark.parametrize("step", [9, 3600])
 def test_a_drive_up_a_ramp_and_back_takes_its_time_and_its_energy(tmp_path, step):
     rover = standing(-90, 0, 0.5, route=route(), battery={"capacity": 1e6})
     sim = flown(ramp(tmp_path), {"v": rover}, step=step, frames=7200 // step)
@@ -56,7 +56,7 @@ def test_it_heads_up_its_slope_and_its_devices_feel_that(tmp_path):
     assert rotation(truth["attitude"]).inv().apply(truth["position"]) / RADIUS == pytest.approx(
         slope, abs=1e-3
     )
-    assert truth["body_fixed"]["velocity"] == pytest.approx(
+    assert truth["body_fixed.velocity"] == pytest.approx(
         0.4 * np.array([0, slope[2], -slope[0]]), abs=1e-3
     )
     assert np.array(imu.delta_velocity) / 10 == pytest.approx(GRAVITY * slope, abs=2e-3)
@@ -68,7 +68,7 @@ def test_it_halts_where_its_battery_runs_flat(tmp_path):
     sim = flown(ramp(tmp_path), {"v": rover}, step=300, frames=20)
     last = rows(sim, "routes/v")[-1]
     assert last["climbed"] == pytest.approx(15_000 * 0.5 / (50 * GRAVITY * 1.5), rel=1e-3)
-    assert last["waypoints"] == 2 and not rows(sim, "truth/v")["body_fixed"]["velocity"][-1].any()
+    assert last["waypoints"] == 2 and not rows(sim, "truth/v")["body_fixed.velocity"][-1].any()
 
 
 def test_joints_follow_their_drives_through_a_long_step(tmp_path):
@@ -121,7 +121,7 @@ def test_a_tracker_on_a_spacecraft_turns_its_wing_to_the_sun_within_its_limits()
         tables={"sun": {"direction": [1, 0.5, 1]}},
     )
     assert sim.devices["probe.eye"].output.direction == pytest.approx([0, 1 / 3, 8**0.5 / 3])
-    sim.step(3000)
+    record(sim, 30, "links/probe/wing")
     assert sim.devices["probe.eye"].output.direction == pytest.approx(
         [0, 1 / 3, 8**0.5 / 3], abs=1e-3
     )

@@ -41,7 +41,7 @@ def test_a_lone_plate_reaches_its_radiative_equilibrium(step):
         tables={"sun": sun},
     )
     wanted = (0.6 * 1361 / 1.3**2 * SUN[2] / (1.1 * SIGMA)) ** 0.25
-    assert record(sim, 7200, "heat/probe/plate")["temperature"][-1] == pytest.approx(
+    assert record(sim, 14_400, "heat/probe/plate")["temperature"][-1] == pytest.approx(
         wanted, abs=1e-6
     )
 
@@ -109,7 +109,7 @@ def test_a_battery_balances_through_days_and_brown_outs(tmp_path):
     power, events = rows(sim, "power/v"), [e for e in sim.take_events() if e.kind == "brown_out"]
     kept = power["generated"] - power["consumed"] - power["wasted"]
     assert power["energy"] - 0.2 * 3.6e6 == pytest.approx(kept, abs=1e-5)
-    assert len(events) == 5 and events[0].t == pytest.approx(0.2 * 3.6e6 / 30)
+    assert len(events) == 4 and events[0].t == pytest.approx(0.2 * 3.6e6 / 30)
     made = rows(sim, "devices/v/panel")["power"]
     assert power["generated"][-1] == pytest.approx(3600 * made[:-1].sum())
     assert power["generated"][-1] == pytest.approx(
@@ -174,7 +174,12 @@ def test_the_ground_follows_a_fine_solution_of_the_heat_equation(tmp_path, inert
     vehicle = standing(
         0, math.degrees(1), thermal={"n": node(faces={"f": face([0, 0, -1], absorptivity=0)})}
     )
-    high = standing(0, math.degrees(1), 500, thermal=vehicle["thermal"]) | {"motion": "dynamic"}
+    high = standing(
+        0,
+        math.degrees(1),
+        500,
+        thermal={"n": node(faces={"f": face(toward(0, math.degrees(1), 0, -90), absorptivity=0)})},
+    ) | {"motion": "dynamic"}
     sun = {"direction": [1, 0, 0]}
     sim = flown(globe(tmp_path), {"v": vehicle}, body, day / 512, day, sun=sun, frames=511)
     errors = rows(sim, "heat/v/ground")["temperature"] - exact[::2]
@@ -197,7 +202,7 @@ def test_the_ground_follows_a_fine_solution_of_the_heat_equation(tmp_path, inert
             "only one",
         ),
         ({"ground": node()}, {}, "thermal.ground", "another name"),
-        ({"a": node(temperature="20 degC")}, {}, "thermal.a.temperature", "K"),
+        ({"a": node(temperature="20 degC")}, {}, "thermal.a.temperature", "in SI"),
         ({}, {"t": {"type": "thermometer"}}, "devices.t.node", "no thermal node"),
     ],
 )

@@ -27,7 +27,10 @@ from tests.operations.moon import (
 
 SUN_SIZE = 6.957e8 / 149_597_870_700
 KERNELS = ("naif0012.tls", "pck00010.tpc", "de405s_bigendian.bsp", "moon_080317.tf")
-KERNELS += ("moon_pa_de421_1900-2050.bpc",)
+KERNELS += (
+    "gm_de431.tpc",
+    "moon_pa_de421_1900-2050.bpc",
+)
 
 
 def hills(seed, shape, size):
@@ -69,13 +72,16 @@ def test_a_horizon_is_that_of_a_fine_walk_over_the_map(tmp_path, place):
     angles = np.geomspace(1e-5, 0.5, 20_000) if place else np.geomspace(1e-7, 0.02, 20_000)
     for azimuth, elevation in zip(found.azimuth, found.elevation, strict=True):
         level = [math.sin(azimuth), math.cos(azimuth), 0] @ found.axes
-        ways = np.outer(np.cos(angles), found.axes[2]) + np.outer(np.sin(angles), level)
-        seen = unit_vectors(ground_points(survey.world.relief, ways) - eye) @ found.axes[2]
+        walk = angles
+        for _ in range(2):  # The second walk is finer still, across the first one's crest.
+            ways = np.outer(np.cos(walk), found.axes[2]) + np.outer(np.sin(walk), level)
+            seen = unit_vectors(ground_points(survey.world.relief, ways) - eye) @ found.axes[2]
+            walk = walk[seen.argmax()] * np.linspace(0.999, 1.001, 500)
         assert elevation == pytest.approx(math.asin(seen.max()), abs=2e-4)
 
 
 def test_the_shadow_in_a_bowl_ends_where_its_formula_says(tmp_path):
-    """For z = d (r²/a² - 1), the rim's ray at a slope m lands at x = m a²/d - a."""
+    """For z = d (r²/a² - 1), the rim's ray at a slope m lands at x = a - m a²/d."""
     a, depth, slope = 1000.0, 250.0, math.tan(math.radians(17))
     x, y = 4.0 * (np.indices((601, 601)) - 300)
     terrain = raster(tmp_path, depth * np.minimum((x * x + y * y) / a**2 - 1, 0), cell=4)
@@ -86,7 +92,7 @@ def test_the_shadow_in_a_bowl_ends_where_its_formula_says(tmp_path):
     )
     shares = survey.shares_seen("sun", eyes, np.zeros(1))
     edge = along[0] + (1 - shares).sum()
-    assert edge == pytest.approx(slope * a * a / depth - a, abs=3)
+    assert edge == pytest.approx(a - slope * a * a / depth, abs=3)
     blur = 2 * SUN_SIZE * (1 + slope**2) * a * a / depth
     assert ((shares > 0) & (shares < 1)).sum() == pytest.approx(blur, abs=2)
 

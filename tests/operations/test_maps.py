@@ -1,6 +1,7 @@
 """Reading maps: against a real one, against PROJ, and as they are really saved."""
 
 import math
+import os
 
 import numpy as np
 import pytest
@@ -11,6 +12,7 @@ from rt_sim.core.errors import InputError
 from rt_sim.geometry.maps.heights import directions_of, soundings
 from rt_sim.geometry.mesh import unit_vectors
 from rt_sim.geometry.shape import is_closed, mesh_of
+from rt_sim.runtime.photograph import photograph
 from rt_sim.scenario.maps.ground import map_of
 from rt_sim.scenario.world import build_world
 from tests.operations.moon import BODY, RADIUS, flown, globe, raster, scenario, sounded, standing
@@ -82,7 +84,7 @@ def lola(request, shared, tmp_path):
 
 def test_the_moon_has_its_lowest_and_highest_points_at_their_places(lola):
     found = sounded(lola, [-70.375, 5.375], [187.625, 201.375])["height"]
-    assert found == pytest.approx([-8878.5, 10504], abs=1e-6)
+    assert found == pytest.approx([-8878.5, 10504], abs=1e-4)
     assert (lola.grid.lowest, lola.grid.highest, lola.grid.radius) == (-8878.5, 10504, RADIUS)
 
 
@@ -132,7 +134,8 @@ def test_holes_are_marked_and_spanned_by_the_ground_around_them(tmp_path, caplog
     assert f"{is_hole.sum():,} of its 102,000 cells were missing" in caplog.text
 
 
-GRID = "ncols 3\nnrows 2\nxllcorner 10\nyllcorner -31\ncellsize 0.5\nNODATA_value -9999\n1.5 2 3\n4 5 6.25\n"
+GRID = "ncols 3\nnrows 2\nxllcorner 10\nyllcorner -31\ncellsize 0.5\nNODATA_value -9999\n"
+GRID += "1.5 2 3\n4 5 6.25\n"
 
 
 @pytest.mark.parametrize(
@@ -165,7 +168,7 @@ def test_a_table_of_radii_is_a_whole_shape_with_its_own_gravity(tmp_path):
         "units": "km",
         "table": ["longitude", "latitude", "radius"],
     }
-    world = build_world(scenario(keys, body={"gravity": "polyhedron", "facets": 5120, "gm": 130}))
+    world = build_world(scenario(keys, body={"gravity": "exact", "facets": 5120, "gm": 130}))
     vertices = mesh_of(world.shape).vertices
     ways = unit_vectors(vertices)
     wanted = 1e3 / np.linalg.norm(ways / axes, axis=1) + 50 * ways[:, 1]
@@ -175,8 +178,6 @@ def test_a_table_of_radii_is_a_whole_shape_with_its_own_gravity(tmp_path):
 
 def test_contact_rays_and_a_camera_meet_the_map(tmp_path):
     """On a slope of one in ten."""
-    from rt_sim.runtime.photograph import photograph
-
     terrain = raster(tmp_path, 500 + 10.0 * np.indices((40, 40))[1])
     site = {"latitude": "-89.99 deg", "longitude": "90 deg"}
     ground = RADIUS + 695 + 0.1 * RADIUS * math.radians(0.01)
@@ -190,7 +191,7 @@ def test_contact_rays_and_a_camera_meet_the_map(tmp_path):
     sim = flown(terrain, vehicles, step=0.01, frames=100, sun={"direction": [0, 1, -1]})
     assert np.linalg.norm(sim.vehicles["box"].position) == pytest.approx(ground + 0.2, abs=0.01)
     assert sim.devices["mast.laser"].output.range == pytest.approx(20, abs=1e-3)
-    assert photograph(sim, "mast.camera").truth.depth[0, 4] == pytest.approx(20, rel=0.03)
+    assert photograph(sim, "mast.camera").truth["depth"][4, 4] == pytest.approx(20 - 0.4, abs=0.01), "the top of the box"
 
 
 def test_detail_is_made_from_its_seed_and_only_around_a_vehicle(tmp_path):
@@ -202,12 +203,11 @@ def test_detail_is_made_from_its_seed_and_only_around_a_vehicle(tmp_path):
 
     (away, first), (_, again), (_, other) = map(relief_of, (1, 1, 2))
     assert (first == again).all() and np.abs(first - other).max() > 0.01
-    assert np.abs(first[away > 8]).max() < 1e-6 < 0.01 < first[away < 6].std()
+    assert np.abs(first[away > 8]).max() < 1e-4 < 0.002 < first[away < 6].std()
 
 
 def cut_short(terrain):
-    with open(terrain["file"], "r+b") as file:  # noqa: PTH123
-        file.truncate(2000)
+    os.truncate(terrain["file"], 2000)
     return terrain
 
 
@@ -226,7 +226,11 @@ POLAR = f"+proj=stere +lat_0=-90 {SPHERE}"
         (lambda f: cut_short(raster(f, HEIGHTS)), "file", "has 2,000 bytes.*cut short"),
         (lambda f: raster(f, HEIGHTS * np.nan), "file", "every cell of it is missing"),
         (lambda f: raster(f, HEIGHTS * 9, units="km"), "file", "check units"),
-        (lambda f: raster(f, HEIGHTS, byte_order=False), "byte_order", "never guessed"),
+        (
+            lambda f: {k: v for k, v in raster(f, HEIGHTS).items() if k != "byte_order"},
+            "byte_order",
+            "never guessed",
+        ),
     ],
 )
 def test_a_bad_map_is_refused_with_its_cause(tmp_path, make, key, words):

@@ -11,12 +11,13 @@ import tomli_w
 from playwright.sync_api import expect
 
 from benchmarks.operating import Operated
+from rt_sim.analysis import Survey
 from rt_sim.runtime.log_reader import Log
 from rt_sim.runtime.simulation import Simulation
 from rt_sim.scenario.loading import load_scenario, scenario_from
 from tests.devices.rig import record, rotation
 from tests.operations.moon import BODY, raster
-from tests.tools.campaign.conftest import visit  # noqa: F401
+from tests.tools.console.conftest import browser, visit  # noqa: F401
 from tools.campaign.plan import Plan
 from tools.campaign.store import read_results
 from tools.cli.main import execute
@@ -131,7 +132,7 @@ def test_a_survey_writes_its_maps_and_marks_what_was_filled(tmp_path, capfd):
             {
                 "extends": "lunar_habitat",
                 "central_body": {"terrain": terrain},
-                "vehicles": {"habitat": {"latitude": "-89.97 deg", "longitude": "225 deg"}},
+                "vehicles": {"habitat": {"latitude": "-89.93 deg", "longitude": "225 deg"}},
             }
         )
     )
@@ -141,12 +142,13 @@ def test_a_survey_writes_its_maps_and_marks_what_was_filled(tmp_path, capfd):
         np.loadtxt(tmp_path / "a" / f"{n}.csv", delimiter=",", skiprows=1)
         for n in ("maps", "horizon")
     )
+    site = maps[np.hypot(maps[:, 0] + 89.93, maps[:, 1] - 225).argmin()]
     assert (
         status == 0
         and 0.3 < found["earth"] < 0.7
-        and maps[312, 5] == pytest.approx(found["earth"], abs=0.02)
+        and site[5] == pytest.approx(found["earth"], abs=0.02)
     )
-    assert maps[:, 3].sum() == pytest.approx(25, abs=3) and maps[312, 3] == 1
+    assert maps[:, 3].sum() == pytest.approx(25, abs=3) and site[3] == 1
     assert horizon[horizon[:, 1].argmax(), 0] == pytest.approx(180, abs=5)
     assert "Red cells were missing" in (tmp_path / "a/survey.html").read_text()
     assert execute([*map(str, words)]) == 2 and "--overwrite" in capfd.readouterr().err
@@ -155,8 +157,6 @@ def test_a_survey_writes_its_maps_and_marks_what_was_filled(tmp_path, capfd):
 
 
 def test_a_small_body_is_surveyed_by_its_shape():
-    from rt_sim.analysis import Survey
-
     body = {"shape": "ellipsoid", "extents": [200, 200, 200], "density": 2000, "spin_period": 1e4}
     tables = {"sim": {"duration": 1e4}, "sun": {"direction": [1, 0, 0.5]}, "central_body": body}
     survey = Survey(scenario_from(tables | {"vehicles": {"v": BODY | {"position": [0, 0, 900]}}}))
@@ -187,7 +187,7 @@ def test_the_browser_gives_the_four_views(tmp_path, capfd, visit):  # noqa: F811
         "--set",
         "rows={ site = [4, 9], latitude = ['-89.5 deg', '-89.6 deg'], longitude = [0.1, 1] }",
     )
-    command(capfd, "campaign", "shackleton", "--cases", 6, *two, "--out", tmp_path / "a")
+    command(capfd, "campaign", "shackleton", "--set", "cases=6", *two, "--out", tmp_path / "a")
     results = read_results(tmp_path / "a/results.h5")
     assert results.sheets["metrics"].units["energy"] == "J" and not results.reasons
     assert (

@@ -10,11 +10,23 @@ import math
 from rt_sim.core.jobs import job
 from rt_sim.core.kernel import inline
 from rt_sim.core.vectors import Vec3
-from rt_sim.geometry.maps.heights import Grid, HeightMap, cells_outside, height_at, place_on
+from rt_sim.geometry.maps.heights import (
+    CYLINDRICAL,
+    Grid,
+    HeightMap,
+    cells_outside,
+    height_at,
+    place_on,
+)
 from rt_sim.maths.linear import clamp, norm
 
-_SHORTEST = 0.05
+_SHORTEST = 1e-5
 """In cells. Near a pole a cylindrical map's columns crowd without end."""
+_FIRST_TURN = 2e-4
+"""Of longitude, in the step from the eye. A great circle bends on a cylindrical map, and later
+steps are as long as keeps their bend as small, seen from the eye."""
+_AT_LINE = 5e-5
+"""In cells: so near to a line of the grid is on it."""
 _UPRIGHT, _FARTHEST = 1.5707, 3.1
 
 
@@ -38,20 +50,25 @@ def skyline(
     while s < end and best <= most and _steepest(grid.radius + grid.highest, r, s, end) > best:
         pace, room = max(abs(du), abs(dv), 1e-9), cells_outside(grid, u, v)
         if room > 0.0:
-            room = max(room, _SHORTEST)
+            room = max(room, _AT_LINE)
             step = clamp(0.7 * room / pace, _SHORTEST * cell, 0.05 * (1.0 + s * s))
         else:
             room, step = _clear_stride(relief, u, v, r, s, pace, best)
         is_close = room == 0.0
         if is_close:
-            room, step = 1.1, max(min(_to_line(u, du), _to_line(v, dv)), _SHORTEST * cell)
+            step = max(min(_to_line(u, du), _to_line(v, dv)), _SHORTEST * cell)
+            if grid.pole == CYLINDRICAL:
+                first = _FIRST_TURN / max(abs(du * grid.x_step), 1e-9)
+                step = min(step, max(math.sqrt(first * (first + s)), _SHORTEST * cell))
         step = min(step, 1.000001 * end - s)
         while True:
             ahead = place_on(grid, _along(up, way, s + step))
             du, dv = _rates(grid, u, v, ahead, step)
-            if max(abs(du), abs(dv)) * step <= room or step <= _SHORTEST * cell:
+            pace, to_line = max(abs(du), abs(dv)), min(_to_line(u, du), _to_line(v, dv))
+            is_too_long = (step - to_line) * pace > _AT_LINE if is_close else pace * step > room
+            if step <= _SHORTEST * cell or not is_too_long:
                 break
-            step *= 0.5
+            step = min(to_line, 0.99999 * step) if is_close else 0.5 * step
         if is_close:
             best = max(best, _steepest_in_cell(relief, r, s, step, u, v, du, dv))
         elif cells_outside(grid, u, v) > 0.0:
@@ -125,7 +142,7 @@ def _rates(
 @inline
 def _to_line(place: float, rate: float) -> float:
     ahead = place if rate > 0.0 else -place
-    return (math.floor(ahead + 0.01) + 1.0 - ahead) / max(abs(rate), 1e-9)
+    return (math.floor(ahead + _AT_LINE) + 1.0 - ahead) / max(abs(rate), 1e-9)
 
 
 @inline

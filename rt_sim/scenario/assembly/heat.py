@@ -36,7 +36,7 @@ _LOOK_PERIOD = 1.0
 _DEPTHS = 0.03 * (1.35 ** np.arange(16) - 1) / 0.35
 """Of the ground's nodes, in depths at which the day's wave falls by a factor of e."""
 _LONGEST_DAY, _COLDEST = 1e8, 3.0
-_HOURS, _DAYS = 96, 8
+_HOURS, _DAYS = 240, 8
 
 
 def build_heat(scenario: Scenario, layout: Layout, world: World, rings: dict[str, int]) -> Heat:
@@ -163,7 +163,7 @@ def _loads_of_a_day(model: Model, climate: Climate) -> list[float]:
     (_, place, normal), (now, flux) = ground_under(model, eye), full_sunlight(world, 0.0, eye)
     rate, flux, loads = _solar_rate(world), flux * world.sun.present, []
     for hour in range(_HOURS):
-        angle = math.copysign(math.tau, rate) * (1 - (hour + 0.5) / _HOURS)
+        angle = math.copysign(math.tau, rate) * (1 - (hour + 1) / _HOURS)
         to_sun = matrix(about(world.body.pole, angle if world.body.spin_rate else 0.0)) @ now
         is_lit = not is_hidden(world, 0.0, place, to_sun, 1e3 * world.body.radius)
         look_round(world, 0.0, eye, to_sun, flux, model.heat.glimpses)
