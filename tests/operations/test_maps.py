@@ -176,6 +176,18 @@ def test_a_table_of_radii_is_a_whole_shape_with_its_own_gravity(tmp_path):
     assert is_closed(world.shape) and len(world.gravity.strips) > 0
 
 
+@pytest.mark.parametrize("row", ['{},{},"1,012.5"', "{};{};1.012,5", "{}\t{}\t1 012,5"])
+def test_a_table_may_mark_its_thousands(tmp_path, row):
+    rows = [row.format(north, east) for north in (-90, 0, 90) for east in (0, 120, 240)]
+    (path := tmp_path / "a.csv").write_text("\n".join(["lat lon r", *rows]))
+    keys = {"file": str(path), "units": "m", "table": ["latitude", "longitude", "radius"]}
+    grid = map_of(scenario(keys)).grid
+    assert grid.radius + grid.lowest == grid.radius + grid.highest == pytest.approx(1012.5)
+    path.write_text("\n".join([row.format("n/a", 0), *rows[1:]]))
+    with pytest.raises(InputError, match="line 1: 'n/a' is not a number"):
+        map_of(scenario(keys))
+
+
 def test_contact_rays_and_a_camera_meet_the_map(tmp_path):
     """On a slope of one in ten."""
     terrain = raster(tmp_path, 500 + 10.0 * np.indices((40, 40))[1])
@@ -191,7 +203,9 @@ def test_contact_rays_and_a_camera_meet_the_map(tmp_path):
     sim = flown(terrain, vehicles, step=0.01, frames=100, sun={"direction": [0, 1, -1]})
     assert np.linalg.norm(sim.vehicles["box"].position) == pytest.approx(ground + 0.2, abs=0.01)
     assert sim.devices["mast.laser"].output.range == pytest.approx(20, abs=1e-3)
-    assert photograph(sim, "mast.camera").truth["depth"][4, 4] == pytest.approx(20 - 0.4, abs=0.01), "the top of the box"
+    assert photograph(sim, "mast.camera").truth["depth"][4, 4] == pytest.approx(
+        20 - 0.4, abs=0.01
+    ), "the top of the box"
 
 
 def test_detail_is_made_from_its_seed_and_only_around_a_vehicle(tmp_path):

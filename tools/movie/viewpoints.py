@@ -13,6 +13,8 @@ import pydantic
 from scipy.spatial.transform import Rotation
 
 from rt_sim.core.errors import InputError
+from rt_sim.maths.compass import compass
+from rt_sim.maths.linear import as_vec3
 from rt_sim.scenario import loading
 from rt_sim.scenario.schema.base import Angle, Length, Name, Positive, Section, within
 from rt_sim.scenario.schema.document import Document
@@ -28,7 +30,7 @@ _OF_THE_GROUND = 20.0
 class Keyframe(Section):
     at: Time = 0.0
     target: str | None = None
-    frame: Literal["world", "body_fixed"] = "world"
+    frame: Literal["world", "body_fixed", "local"] = "world"
     distance: Annotated[Length, Positive] | None = None
     azimuth: Angle | None = None
     elevation: Annotated[Angle, within(-math.pi / 2, math.pi / 2, "rad")] = math.radians(20)
@@ -74,7 +76,7 @@ def read_keyframes(path: str, stage: Stage) -> list[Keyframe]:
 
 
 def keyframe_named(view: str, stage: Stage, first: Moment) -> Keyframe:
-    """A vehicle on the ground is chased in the body's frame, and from above."""
+    """A vehicle on the ground is chased from above, with that ground level."""
     choices = ["world", "body_fixed", *(body.name for body in stage.vehicles)]
     if view not in choices:
         message = f"there is no view {shown(view)}; {did_you_mean(view, choices)}"
@@ -84,18 +86,29 @@ def keyframe_named(view: str, stage: Stage, first: Moment) -> Keyframe:
     place = turn_of(first.body_attitude).inv().apply(first.poses[view][:3])
     if np.linalg.norm(place) >= 1.2 * stage.radius:
         return Keyframe(target=view)
-    way = place / np.linalg.norm(place) + 0.9 * _sun_in(stage, turn_of(first.body_attitude))
     size = next(body.size for body in stage.bodies if body.name == view)
     distance = max(12 * size, _OF_THE_GROUND)
-    azimuth, elevation = math.atan2(way[1], way[0]), math.atan2(way[2], math.hypot(*way[:2]))
-    return Keyframe(
-        target=view, frame="body_fixed", distance=distance, azimuth=azimuth, elevation=elevation
-    )
+    return Keyframe(target=view, frame="local", distance=distance, elevation=math.radians(35))
 
 
 class Director:
     def __init__(self, keyframes: list[Keyframe], stage: Stage, first: Moment):
-        self._keyframes = [_filled(keyframe, stage, first) for keyframe in keyframes]
+        self._first = first
+        self._keyframes = [
+            _filled(keyframe, stage, first, self._frame_of(keyframe, first))
+            for keyframe in keyframes
+        ]
+
+    def _frame_of(self, keyframe: Keyframe, moment: Moment) -> Rotation:
+        """A local one stays as it was at the start, since east swings round near a pole."""
+        if keyframe.frame == "world":
+            return Rotation.identity()
+        if keyframe.frame == "body_fixed" or keyframe.target is None:
+            return turn_of(moment.body_attitude)
+        first = self._first
+        place = turn_of(first.body_attitude).inv().apply(first.poses[keyframe.target][:3])
+        local = Rotation.from_matrix(np.transpose(compass(as_vec3(place))))
+        return turn_of(moment.body_attitude) * local
 
     def viewpoint(self, moment: Moment) -> Viewpoint:
         keys = self._keyframes
@@ -115,7 +128,8 @@ class Director:
         # Between two targets that are far apart it draws back, to keep one of them in view.
         distance = math.hypot(distance, 3 * aim * (1 - aim) * math.dist(start, end))
         fixed = (1 - share) * (one.frame != "world") + share * (other.frame != "world")
-        frame = Rotation.from_rotvec(fixed * turn_of(moment.body_attitude).as_rotvec())
+        frame, last = self._frame_of(one, moment), self._frame_of(other, moment)
+        frame *= Rotation.from_rotvec(share * (frame.inv() * last).as_rotvec())
         turn = frame * Rotation.from_euler("ZY", [blended("azimuth"), -blended("elevation")])
         back, right, up = turn.as_matrix().T
         eye = start + aim * (end - start) + distance * back
@@ -124,14 +138,10 @@ class Director:
         )
 
 
-def _sun_in(stage: Stage, frame: Rotation) -> Floats:
-    return np.asarray(frame.inv().apply(stage.sun or (1.0, 0.0, 0.0)))
-
-
-def _filled(keyframe: Keyframe, stage: Stage, first: Moment) -> Keyframe:
+def _filled(keyframe: Keyframe, stage: Stage, first: Moment, frame: Rotation) -> Keyframe:
     """By default it is on the sunlit side, and just far enough to see all of its target."""
-    is_fixed = keyframe.frame == "body_fixed"
-    sun = _sun_in(stage, turn_of(first.body_attitude) if is_fixed else Rotation.identity())
+    is_fixed = keyframe.frame != "world"
+    sun = frame.inv().apply(stage.sun or (1.0, 0.0, 0.0))
     sizes = {body.name: body.size for body in stage.bodies}
     if keyframe.target:
         radius = 2 * sizes[keyframe.target]

@@ -17,6 +17,8 @@ from rt_sim.geometry.mesh import Indices, Reals
 _TYPOGRAPHY = str.maketrans("−–\xa0\u2009\u202f", "--   ", "\ufeff\u200b\x1a\0")
 _NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([ed][-+]?\d+)?|[-+]?(nan|inf|infinity)", re.I)
 _DECIMAL_COMMA = re.compile(r"[^,.]*\d,\d[^,.]*|[^,]*")
+_GROUPED = re.compile(r'(?:^|(?<=[;"\t]))-?\d{1,3}(?:(?:,\d{3})+\.|(?:[. ]\d{3})+,)\d+(?=[;"\t])')
+"""A whole cell with its thousands marked, which its decimal mark makes plain."""
 _RUN_TOGETHER = re.compile(r"(?<=\d)(?=-\d*\.)")  # Full fixed-width columns: 1.0E+00-2.0E+00.
 
 
@@ -47,9 +49,11 @@ def number(word: str) -> float | None:
 def words(line: str) -> list[str]:
     """Split at spaces, commas or semicolons, with no comment, and with decimal commas as points."""
     line = _RUN_TOGETHER.sub(" ", plain(line.partition("#")[0]))
+    if any(mark in line for mark in ';"\t'):
+        line = _GROUPED.sub(lambda cell: re.sub(r"[,. ](?=.*[,.])", "", cell[0]), line + "\t")
     found = line.replace(";", " ").replace("|", " ").replace('"', "").split()
     if len(found) == 1 and '"' in line:
-        found = next(csv.reader([line]))
+        found = next(csv.reader([line.strip()]))
     if len(found) > 2 and all(map(_DECIMAL_COMMA.fullmatch, found)):
         return [word.replace(",", ".") for word in found if word]
     return " ".join(found).replace(",", " ").split()
@@ -67,7 +71,7 @@ def numbers(found: Iterable[str], line_number: int) -> list[float]:
 
 def numeric_lines(numbered: Iterable[tuple[int, str]]) -> Iterator[tuple[int, list[float]]]:
     """The lines of numbers. Any label before the first is skipped, and so are column headings."""
-    started = False
+    started, label = False, (list[str](), 0)
     for line_number, line in numbered:
         try:
             values = list(map(float, line.split()))
@@ -75,9 +79,13 @@ def numeric_lines(numbered: Iterable[tuple[int, str]]) -> Iterator[tuple[int, li
             found = words(line)
             readable = [number(word) is not None for word in found]
             if not (all(readable) or (started and any(readable))):
+                if 2 * sum(readable) > len(found):
+                    label = found, line_number
                 continue
             values = numbers(found, line_number)
         if values:
+            if not started and len(label[0]) == len(values) and label[1] == line_number - 1:
+                numbers(*label)  # It was no heading, but a first row with a bad cell.
             started = True
             yield line_number, values
 

@@ -101,6 +101,7 @@ def radius_table(path: Path, given: Terrain) -> Source:
     assert given.table
     rows = text.Rows.of(text.lines(read_bytes(path)))
     rows = rows[1:] if len(rows) and rows.widths[0] == 1 else rows  # Some begin with their count.
+    rows.require(rows.widths == len(given.table), f"`table` names {len(given.table)} columns")
     named = dict(zip(given.table, rows.columns(0, len(given.table)).T, strict=True))
     east = named["longitude"] if "longitude" in named else -named["west_longitude"]
     rows.require(np.abs(named["latitude"]) <= 90, "a latitude is beyond 90; check `table`")

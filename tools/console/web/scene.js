@@ -145,14 +145,16 @@ export class Scene {
     this.arrange();
   }
 
-  // A vehicle near the ground is chased in the body's frame, so that the ground stands still.
+  // A vehicle near the ground is chased in the body's frame, so that the ground stands still, and level.
   arrange() {
     if (!this.moment) return;
     const [view, chased] = this.view.get().split(" ");
     const at = chased ? vector(this.moment.poses[chased]) : new THREE.Vector3();
     if (!this.isAimed) this.isFixed = view === "ground" || (Boolean(chased) && at.length() < 1.2 * this.stage.radius);
     const turn = this.isFixed ? this.ground.quaternion.clone().invert() : new THREE.Quaternion();
-    this.world.quaternion.copy(turn);
+    if (!this.isAimed) this.level = new THREE.Quaternion();
+    if (!this.isAimed && this.isFixed && chased) this.level.setFromUnitVectors(at.clone().applyQuaternion(turn).normalize(), this.camera.up);
+    this.world.quaternion.copy(turn.premultiply(this.level));
     this.world.position.copy(at).applyQuaternion(turn).negate();
     this.trails.forEach(({ inWorld, overGround }) => ([inWorld.visible, overGround.visible] = [!this.isFixed, this.isFixed]));
     if (!this.isAimed) this.aim(chased, turn);
