@@ -5,6 +5,7 @@ import atexit
 import functools
 import hashlib
 import os
+import re
 import shutil
 import tempfile
 from pathlib import Path
@@ -47,6 +48,12 @@ def source_digest(file: Path) -> str:
     """
     if file not in _sources or _sources[file].stamp != _stamp(file):
         _sources[file] = _read_source(file)
+        _digest_of_closure.cache_clear()
+    return _digest_of_closure(file)
+
+
+@functools.cache
+def _digest_of_closure(file: Path) -> str:
     closure, unread = {file}, [file]
     while unread:
         found = _sources[unread.pop()].imports - closure
@@ -65,10 +72,20 @@ def _stamp(file: Path) -> tuple[int, int]:
 def _read_source(file: Path) -> _Source:
     stamp, text = _stamp(file), file.read_bytes()
     imported = set()
-    for root, name in _imports(file.resolve(), ast.parse(text)):
+    for root, name in _imports(file.resolve(), _head_of(text)):
         module = root.joinpath(*name.split("."))
         imported |= {module.with_suffix(".py"), module / "__init__.py"}
     return _Source(stamp, hashlib.sha256(text).digest(), frozenset(filter(Path.is_file, imported)))
+
+
+def _head_of(text: bytes) -> ast.Module:
+    """As far as its last import, since parsing all of every file would slow each start."""
+    last = max((found.end() for found in re.finditer(rb"import\b", text)), default=0)
+    end = re.compile(rb"\n\n\n(?=def |class |@)").search(text, last)
+    try:
+        return ast.parse(text[: end.start() if end else None])
+    except SyntaxError:  # The cut fell inside a string.
+        return ast.parse(text)
 
 
 def _imports(file: Path, tree: ast.Module) -> list[tuple[Path, str]]:

@@ -1,3 +1,5 @@
+import math
+
 import numpy as np
 import pytest
 
@@ -36,7 +38,10 @@ def test_the_vehicle_shades_its_own_panel():
 
 def test_the_edge_of_the_asteroids_shadow_falls_across_a_panel(tmp_path):
     tables = block(tmp_path, gravity="none") | OVERHEAD
-    assert made(tables=tables, position=[100.4, 0, -90]) == pytest.approx(0.7, abs=0.008)
+    # The wall's far edge, 100 m beyond its near one, hides more of the Sun's disc than that shows.
+    blur = 100 * (6.957e8 / 1.496e11) * 2 / (3 * math.pi)
+    lit = made(tables=tables, position=[100.4, 0, -90])
+    assert lit == pytest.approx((1.4 - blur) / 2, abs=0.008)
 
 
 def test_a_battery_runs_flat_in_eclipse_and_the_devices_come_back_in_the_sun(tmp_path):

@@ -49,9 +49,15 @@ def troubled(whole, folder, fault, seconds=200):
     ("fault", "reason"),
     [
         ("device = 'spacecraft.camera', fault = 'off'", "blind"),
-        ("device = 'spacecraft.camera', fault = 'bias', value = 300", "blind"),
-        ("device = 'spacecraft.wrist', fault = 'off'", "arm"),
-        ("ground = 'abort'", "ordered"),
+        pytest.param(
+            "device = 'spacecraft.camera', fault = 'bias', value = 300",
+            "blind",
+            marks=pytest.mark.validate,
+        ),
+        pytest.param(
+            "device = 'spacecraft.wrist', fault = 'off'", "arm", marks=pytest.mark.validate
+        ),
+        pytest.param("ground = 'abort'", "ordered", marks=pytest.mark.validate),
     ],
     ids=["camera off", "camera dazzled", "no sense of touch", "ordered"],
 )

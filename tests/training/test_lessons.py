@@ -58,7 +58,7 @@ def fly(lesson, operator):
         return desk.result()
 
 
-LESSONS = some_slow(shipped("lessons"), "take_a_sample")
+LESSONS = some_slow(shipped("lessons"), "take_a_sample", "first_approach", "tether_swing")
 
 
 @pytest.mark.parametrize("lesson", LESSONS)
@@ -73,6 +73,7 @@ def test_doing_nothing_fails(lesson):
     assert result["passed"] is False and result["score"] < 0.7
 
 
+@pytest.mark.validate
 def test_a_swing_that_is_left_alone_fails():
     result = fly("tether_swing", deploy)
     assert [objective["passed"] for objective in result["objectives"]] == [True, False, False]

@@ -1,6 +1,7 @@
 """The `neohil` command: finds the subcommand, and turns errors into a message and a status."""
 
 import contextlib
+import gc
 import importlib
 import io
 import logging
@@ -46,6 +47,7 @@ BROKEN_PIPE = 141
 
 
 def main() -> None:
+    gc.set_threshold(20_000)  # At the usual 700, collections take a tenth of a start.
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")

@@ -46,6 +46,7 @@ WHEN |= {"brazil_nut": (0.2, 0.6), "spike_in_grains": (0.003, 0.006), "rover": (
 WHEN |= dict.fromkeys(["screw_in_grains", "claws_in_grains", "flexible_wheel"], (0.6, 1.5))
 WHEN |= {"lunar_habitat": (216_000, 600_000), "lunar_traverse": (9000, 30_000)}
 SLOW = ("_in_grains", "_sandbox", "_wheel", "winch_network", "brazil_nut", "touch_and_go")
+SLOW += ("ejecta", "lunar_habitat", "on_station")
 SCENARIOS = some_slow(shipped("scenarios"), *SLOW)
 SETTINGS = {
     "prox_ops": 'events.release={ at = 20, ground = "reel_to", arguments = { length = 20 } }',
