@@ -26,8 +26,9 @@ ONE_THREAD = {"OPENBLAS_NUM_THREADS": "1", "OMP_NUM_THREADS": "1"}
 
 _WARDEN = Path(__file__).with_name("warden.py")
 _CALL_FUNCTION = """\
-import pickle, sys
+import gc, pickle, sys
 from multiprocessing.connection import Connection
+gc.set_threshold(20_000)
 with open(int(sys.argv[1]), "rb") as orders:
     sys.path[:] = pickle.load(orders)
     function, arguments = pickle.load(orders)
