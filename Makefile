@@ -5,7 +5,7 @@ READY := .venv/.ready
 # The tests start hundreds of processes, and each would compile our source again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: setup peers chrono demo test validate lint lock
+.PHONY: setup peers chrono demo docs test validate lint lock
 
 setup: $(READY)
 
@@ -28,6 +28,9 @@ demo: $(READY)
 	$(BIN)/neohil run prox_ops --out $(DEMO)
 	$(BIN)/neohil run prox_ops --bench realtime --duration 10s --out $(DEMO)-realtime --no-report
 	@echo "The whole flight's report is $(abspath $(DEMO))/report.html"
+
+docs: $(READY)
+	$(BIN)/python -m tools.reference.pages docs
 
 test: $(READY)
 	$(BIN)/python -m pytest --numprocesses 2 --dist loadfile

@@ -1,12 +1,17 @@
 """A user's own force model, in one file: type = "light_pressure.py:LightPressure"."""
 
-from rt_sim.core.constants import SPEED_OF_LIGHT
-from rt_sim.core.device import ForceModel, Load
-from rt_sim.core.records import Record, field
-from rt_sim.core.vectors import Vec3
-from rt_sim.environment.sunlight import SUNLIGHT_JOBS, sunlight
-from rt_sim.environment.world import World
-from rt_sim.maths.linear import cross
+from rt_sim.plugin import (
+    SPEED_OF_LIGHT,
+    SUNLIGHT_JOBS,
+    ForceModel,
+    Load,
+    Record,
+    Vec3,
+    World,
+    cross,
+    field,
+    sunlight,
+)
 
 
 class LightPressureParameters(Record):

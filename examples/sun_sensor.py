@@ -5,13 +5,21 @@ The testbed gives it a mounting, a rate, a latency, a random stream, packets, lo
 
 import math
 
-from rt_sim.core.device import Device, Site
-from rt_sim.core.records import Empty, Record, field
-from rt_sim.core.vectors import ZERO, Vec3
-from rt_sim.environment.sunlight import SUNLIGHT_JOBS, sunlight
-from rt_sim.environment.world import World
-from rt_sim.maths.linear import transpose, unit
-from rt_sim.maths.random import normal3
+from rt_sim.plugin import (
+    SUNLIGHT_JOBS,
+    ZERO,
+    Device,
+    Empty,
+    Record,
+    Site,
+    Vec3,
+    World,
+    field,
+    normal3,
+    sunlight,
+    transpose,
+    unit,
+)
 
 
 class SunSensorParameters(Record):

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from rt_sim.runtime.testbed import Testbed
+from rt_sim import Testbed
 
 ERROR = "angle(truth.sat.attitude, [0.8, 0.2, -0.4, 0.4])"
 

@@ -146,8 +146,17 @@ class SyncWord(Framing):
             index, noise = index + 1, piece[size:]
             if noise and index < len(pieces):
                 frames.append(noise)
+            elif index == len(pieces) and piece[-1] in self.MARKER:
+                noise = self._start_of_a_marker(piece, size) or noise
         self._unread, self._wake = bytearray(noise[-len(self.MARKER) :]), 0
         return frames
+
+    def _start_of_a_marker(self, piece: bytes, size: int) -> bytes:
+        """A frame that lost bytes may have made up its length from the next one's marker."""
+        for length in range(len(piece) - size + 1, len(self.MARKER)):
+            if piece.endswith(self.MARKER[:length]) and not self._unpack(piece[:size]):
+                return self.MARKER[:length]
+        return b""
 
     def size_of(self, packet_size: int) -> int:
         return packet_size + len(self.MARKER)

@@ -4,6 +4,7 @@ docs/scene-analysis.md describes them. Places and directions are in the central 
 """
 
 from rt_sim.analysis.coverage import Coverage, coverage, shape_of
+from rt_sim.analysis.gravity import gravity_field
 from rt_sim.analysis.light import PanelLight, panel_light
 from rt_sim.analysis.outline import Horizon, Limb, horizon, limb
 from rt_sim.analysis.sites import Chart, Survey
@@ -16,6 +17,7 @@ __all__ = [
     "PanelLight",
     "Survey",
     "coverage",
+    "gravity_field",
     "horizon",
     "limb",
     "panel_light",

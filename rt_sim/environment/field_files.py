@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from rt_sim.core.errors import InputError
+from rt_sim.core.files import read_bytes
 from rt_sim.environment.harmonics_setup import HIGHEST_DEGREE, Coefficients
 from rt_sim.geometry.readers.text import lines as lines_of
 
@@ -19,10 +20,7 @@ _OF_TIME = ("trnd", "dot", "acos", "asin")
 
 def read_field(path: Path, degree: int | None = None) -> Coefficients:
     """Up to that degree, or else the file's own."""
-    try:
-        content = path.read_bytes()
-    except OSError as error:
-        raise InputError(f"cannot be read: {error.strerror}", file=path) from None
+    content = read_bytes(path)
     split = ((n, re.findall(r"[^\s,\x1a]+", line)) for n, line in lines_of(content))
     lines = [(number, words) for number, words in split if words]
     end = next((i for i, (_, each) in enumerate(lines) if each[0][:11] == "end_of_head"), None)

@@ -1,13 +1,12 @@
 """Reads a mesh from a file, whose format is told by its content and never by its name."""
 
 import dataclasses
-import gzip
 import logging
-import zlib
 from collections.abc import Iterable
 from pathlib import Path
 
 from rt_sim.core.errors import InputError
+from rt_sim.core.files import read_bytes
 from rt_sim.geometry.mending import Mended, mend
 from rt_sim.geometry.mesh import Mesh
 from rt_sim.geometry.readers import dsk, obj, ply, stl, tables, tetgen, text
@@ -61,17 +60,6 @@ def mesh_from(source: Source, metres_per_unit: float) -> Mended:
         return mend(_polygons(*source.contents), metres_per_unit)
     except InputError as error:
         raise InputError(error.message, file=source.path, key=error.key) from None
-
-
-def read_bytes(path: Path) -> bytes:
-    """The file's content, unpacked if it is gzipped."""
-    try:
-        content = path.read_bytes()
-        return gzip.decompress(content) if content.startswith(b"\x1f\x8b\x08") else content
-    except (gzip.BadGzipFile, EOFError, zlib.error):
-        raise InputError("is a damaged gzip file; fetch it again", file=path) from None
-    except OSError as error:
-        raise InputError(f"cannot be read: {error.strerror}", file=path) from None
 
 
 def _is_binary(content: bytes) -> bool:

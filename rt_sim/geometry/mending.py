@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from rt_sim.core.errors import InputError
 from rt_sim.geometry import shells
+from rt_sim.geometry.made import MOST_FACETS
 from rt_sim.geometry.mesh import Indices, Mesh, Reals, shared_sides, side_ends
 from rt_sim.geometry.readers.polygons import Polygons
 from rt_sim.geometry.triangulation import triangulate
@@ -29,6 +30,8 @@ def mend(polygons: Polygons, metres_per_unit: float) -> Mended:
     """Unused and doubled vertices leave the body as it is, and go without a notice."""
     if len(polygons.sizes) == 0:
         raise InputError("has no facets. It may be cut short, or be a cloud of points")
+    if (count := int(polygons.sizes.sum()) - 2 * len(polygons.sizes)) > MOST_FACETS:
+        raise InputError(f"has {count:,} facets, and {MOST_FACETS:,} is the most; decimate it")
     notices: list[str] = []
     facets, owners = triangulate(polygons, notices)
     work = _Work(polygons.vertices * metres_per_unit, facets, owners + 1, notices)

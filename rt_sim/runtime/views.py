@@ -79,7 +79,7 @@ class DeviceView:
                     hint = did_you_mean(value, choices, None if choices else "it is a number")
                     raise InputError(f"{key} cannot be {value!r}; {hint}", key=self._path)
                 value = choices.index(value)
-            for part in (value,) if isinstance(value, int | float) else np.ravel(value):
+            for part in (value,) if isinstance(value, int | float) else np.ravel(value).tolist():
                 if not low <= part <= high or part - part != 0:
                     problem = f"{key} must be finite and from {low:g} to {high:g}, not {value}"
                     raise InputError(problem, key=self._path)

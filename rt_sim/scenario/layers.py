@@ -90,7 +90,7 @@ def _merge_table(
     node: _Node, table: Mapping[str, Any], schema: Any, key: Key, layer: Layer
 ) -> None:
     if len(key) > _DEEPEST:
-        raise layer.error(key[:4], "has tables nested too deeply")
+        raise layer.error(key[:4], f"has tables nested too deeply; {_DEEPEST} is the most")
     table = {str(name): value for name, value in table.items()}
     if "extends" in table and schema is not None:
         _extend(node, table.pop("extends"), schema, key, layer)
@@ -108,7 +108,7 @@ def _merge_table(
 def _merge_value(parent: _Node, value: Any, parent_schema: Any, key: Key, layer: Layer) -> None:
     name, schema = key[-1], _schema_of(parent_schema, key[-1])
     earlier = parent.value.get(name)
-    if isinstance(value, str) and _shelf(schema):
+    if isinstance(value, str) and shelf_of(schema):
         value = {"extends": value}
     if isinstance(value, Mapping):
         if earlier is None or not earlier.is_table:
@@ -142,7 +142,7 @@ def _extend(node: _Node, name: Any, schema: Any, key: Key, layer: Layer) -> None
     if not isinstance(name, str | Path):
         raise layer.error(here, f"expected a shipped name or a path, not {shown(name)}")
     try:
-        path = find(_located(name, layer.folder), _shelf(schema))
+        path = find(_located(name, layer.folder), shelf_of(schema))
     except ValueError as error:
         if key and name in shipped("scenarios"):
             raise layer.error(here, _MISPLACED) from None
@@ -150,7 +150,9 @@ def _extend(node: _Node, name: Any, schema: Any, key: Key, layer: Layer) -> None
             raise layer.error(key, "to leave it out, set it to false") from None
         raise layer.error(here, str(error)) from None
     files = [file for _, file in layer.extended]
-    if path in files or len(files) > _DEEPEST:
+    if len(files) > _DEEPEST:
+        raise layer.error(here, f"files may extend one another {_DEEPEST} deep; merge some")
+    if path in files:
         chain = " extends ".join(file.name for file in [*files, path])
         raise layer.error(here, f"goes round in a circle: {chain}")
     table = read_toml(path)
@@ -191,7 +193,7 @@ def _is_section(schema: Any) -> bool:
     return isinstance(schema, type) and issubclass(schema, Section)
 
 
-def _shelf(schema: Any) -> str | None:
+def shelf_of(schema: Any) -> str | None:
     return _SHELF_OF.get(schema.__name__) if _is_section(schema) else None
 
 

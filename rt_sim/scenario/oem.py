@@ -8,6 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
+from rt_sim.core.files import read_bytes
 from rt_sim.geometry.mesh import Reals
 from rt_sim.geometry.readers import text
 from rt_sim.scenario.epochs import read_moment, tai_ns
@@ -60,7 +61,7 @@ def state_in(path: Path, epoch: str | None) -> tuple[Reals, str]:
 def _segments_of(path: Path) -> list[_Segment]:
     segments: list[_Segment] = []
     block = "header"
-    for number, whole in text.lines(path.read_bytes()):
+    for number, whole in text.lines(read_bytes(path)):
         line = text.plain(whole).strip().upper()
         if line.startswith("<"):
             raise ValueError("it is XML; save it in the KVN form")

@@ -1,4 +1,4 @@
-"""The camera as the engine sees it: at each sample it notes all that decides a picture.
+"""A navigation camera. At each sample it notes all that decides a picture.
 
 The picture itself is made from that note in the renderer's process. See docs/camera.md.
 """

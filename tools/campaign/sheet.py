@@ -7,7 +7,7 @@ from collections.abc import Collection
 from pathlib import Path
 
 from rt_sim.core.errors import InputError
-from rt_sim.geometry.formats import read_bytes
+from rt_sim.core.files import read_bytes
 from rt_sim.geometry.readers import text
 from rt_sim.scenario.text import did_you_mean
 from rt_sim.scenario.toml_files import decode_text

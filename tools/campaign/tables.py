@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 
+from rt_sim.core.files import written_whole
 from rt_sim.geometry.mesh import Reals
 from rt_sim.scenario.expressions import PART_NAMES
 from tools.campaign.results import OUTCOMES, Results
@@ -82,7 +83,10 @@ def write_map(results: Results, path: Path) -> None:
 
 
 def _write(path: Path, columns: list[Series], texts: dict[str, list[str]]) -> None:
-    with path.open("w", encoding="utf-8", errors="backslashreplace", newline="") as file:
+    with (
+        written_whole(path) as draft,
+        draft.open("w", encoding="utf-8", errors="backslashreplace", newline="") as file,
+    ):
         writer = csv.writer(file)
         headings = [f"{c.name} ({c.unit})" if c.unit else c.name for c in columns]
         writer.writerow(map(as_text, [*headings, *texts]))

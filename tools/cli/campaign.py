@@ -24,7 +24,9 @@ def campaign(
     name: Annotated[
         str,
         typer.Argument(
-            metavar="CAMPAIGN", help="A shipped name or a TOML file; or a campaign's folder."
+            metavar="CAMPAIGN",
+            help="A shipped name or a TOML file; or a campaign's folder.",
+            autocompletion=output.shipped_names("campaigns"),
         ),
     ],
     out: Annotated[

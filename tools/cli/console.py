@@ -44,10 +44,17 @@ def console(
         typer.Argument(
             metavar="SCENARIO",
             help="A scenario or a lesson, by name or file; or a run or a campaign, to view.",
+            autocompletion=output.shipped_names("scenarios", "lessons"),
         ),
     ] = None,
     bench: Annotated[
-        str | None, typer.Option("--bench", metavar="BENCH", help=f"By default {DEFAULT_BENCH}.")
+        str | None,
+        typer.Option(
+            "--bench",
+            metavar="BENCH",
+            help=f"By default {DEFAULT_BENCH}.",
+            autocompletion=output.shipped_names("benches"),
+        ),
     ] = None,
     settings: output.Settings = None,
     duration: running.Duration = None,

@@ -5,7 +5,6 @@ from __future__ import annotations
 import enum
 import functools
 import logging
-import os
 import tomllib
 from collections.abc import Callable, Iterable
 from pathlib import Path
@@ -14,6 +13,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from rt_sim.core.errors import InputError
+from rt_sim.core.files import written_whole
 from tools.cli import output
 
 if TYPE_CHECKING:
@@ -87,16 +87,11 @@ def export(
 
 
 def _whole_or_not(file: Path, write: Callable[[Path], None]) -> None:
-    draft = file.with_name(f".{os.getpid()}.part")
     try:
-        write(draft)
-        draft.replace(file)
-    except (OSError, ValueError) as error:
-        raise InputError(
-            f"cannot write it: {getattr(error, 'strerror', error)}", file=file
-        ) from None
-    finally:
-        draft.unlink(missing_ok=True)
+        with written_whole(file) as draft:
+            write(draft)
+    except ValueError as error:
+        raise InputError(f"cannot write it: {error}", file=file) from None
 
 
 def _chosen(names: Iterable[str], only: list[str] | None) -> list[str]:

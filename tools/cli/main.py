@@ -23,6 +23,7 @@ COMMANDS = {
     "campaign": "campaign",
     "check": "check",
     "new": "new",
+    "schema": "schema",
     "list": "list_shipped",
     "report": "report",
     "export": "export",
@@ -34,6 +35,7 @@ COMMANDS = {
     "shape": "shape",
     "gravity": "gravity",
     "survey": "survey",
+    "fmu": "fmu",
     "fsw": "fsw",
     "icd": "icd",
     "packets": "packets",
@@ -70,6 +72,8 @@ def execute(arguments: Sequence[str]) -> int:
 
 def _status_of(arguments: Sequence[str]) -> int:
     try:
+        if sys.platform == "win32":
+            raise InputError("neohil needs a POSIX system; on Windows, install it under WSL 2")
         app = _app(arguments)
         status = app(list(arguments) or ["--help"], prog_name="neohil", standalone_mode=False)
         sys.stdout.flush()
@@ -93,7 +97,6 @@ def _status_of(arguments: Sequence[str]) -> int:
 
 def _app(arguments: Sequence[str]) -> typer.Typer:
     app = typer.Typer(
-        add_completion=False,
         rich_markup_mode=None,
         pretty_exceptions_enable=False,
         context_settings={"help_option_names": ["-h", "--help"]},

@@ -7,7 +7,7 @@ import contextlib
 import json
 import math
 import sys
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Annotated, Any, TextIO
 
@@ -18,13 +18,36 @@ from rt_sim.core.errors import InputError
 INTERRUPTED = 130
 """The exit status after Ctrl-C."""
 
+
+def shipped_names(*shelves: str) -> Callable[[str], list[str]]:
+    """For the shell's completion."""
+
+    def beginning_with(incomplete: str) -> list[str]:
+        from rt_sim.scenario.toml_files import shipped
+
+        return [name for shelf in shelves for name in shipped(shelf) if name.startswith(incomplete)]
+
+    return beginning_with
+
+
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON object, in SI units.")]
 ScenarioName = Annotated[
-    str, typer.Argument(metavar="SCENARIO", help="A shipped scenario's name, or a TOML file.")
+    str,
+    typer.Argument(
+        metavar="SCENARIO",
+        help="A shipped scenario's name, or a TOML file.",
+        autocompletion=shipped_names("scenarios"),
+    ),
 ]
 RunName = Annotated[Path, typer.Argument(metavar="RUN", help="A run's folder, or its run.h5.")]
 BenchName = Annotated[
-    str, typer.Option("--bench", metavar="BENCH", help="A shipped bench's name, or a TOML file.")
+    str,
+    typer.Option(
+        "--bench",
+        metavar="BENCH",
+        help="A shipped bench's name, or a TOML file.",
+        autocompletion=shipped_names("benches"),
+    ),
 ]
 Settings = Annotated[
     list[str] | None,

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from rt_sim.core.errors import InputError
-from rt_sim.geometry.formats import read_bytes
+from rt_sim.core.files import read_bytes
 from rt_sim.geometry.mesh import Reals
 from rt_sim.geometry.readers import text
 from tools.cli.shape_options import length_unit

@@ -12,6 +12,7 @@ import typer
 
 import rt_sim
 from rt_sim.core.errors import InputError
+from rt_sim.core.files import written_whole
 from tools.cli import output
 
 if TYPE_CHECKING:
@@ -57,7 +58,8 @@ def render(
         tick = math.floor(_time(at, loaded.sim.duration) * loaded.sim.rate + 1e-6)
         photo = _take(scenario, given, of_bench, name, tick)
     for path, content in files_of(photo, paths[0]).items():
-        path.write_bytes(content)
+        with written_whole(path) as draft:
+            draft.write_bytes(content)
     if json:
         output.print_json({"files": [path.absolute() for path in paths], **description_of(photo)})
     else:

@@ -44,7 +44,11 @@ VERDICTS = {True: "pass", False: "FAIL", None: "not reached"}
 def run(
     scenario: Annotated[
         str | None,
-        typer.Argument(metavar="SCENARIO", help="A shipped scenario's name, or a TOML file."),
+        typer.Argument(
+            metavar="SCENARIO",
+            help="A shipped scenario's name, or a TOML file.",
+            autocompletion=output.shipped_names("scenarios"),
+        ),
     ] = None,
     bench: Annotated[
         str | None,
@@ -52,6 +56,7 @@ def run(
             "--bench",
             metavar="BENCH",
             help="A shipped bench's name or a TOML file; by default sil.",
+            autocompletion=output.shipped_names("benches"),
         ),
     ] = None,
     settings: Settings = None,

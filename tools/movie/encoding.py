@@ -1,6 +1,5 @@
 """Writes frames as MP4 or GIF. An earlier file is replaced only by a whole new one."""
 
-import os
 from collections.abc import Iterator
 from fractions import Fraction
 from pathlib import Path
@@ -10,22 +9,20 @@ import numpy as np
 import PIL.Image
 
 from rt_sim.core.errors import InputError
+from rt_sim.core.files import drafted
 
 Frames = Iterator[PIL.Image.Image]
 
 
 def write_movie(path: Path, frames: Frames, size: tuple[int, int], rate: int) -> None:
-    draft = path.with_name(f".{path.name}.{os.getpid()}")
+    write = _write_gif if path.suffix.lower() == ".gif" else _write_mp4
     try:
-        draft.touch()
-        (_write_gif if path.suffix.lower() == ".gif" else _write_mp4)(draft, frames, size, rate)
-        draft.replace(path)
+        with drafted(path) as draft:
+            draft.touch()
+            write(draft, frames, size, rate)
     except (OSError, av.FFmpegError) as error:
         message = f"cannot write the movie: {error.strerror}; choose another --out"
         raise InputError(message, file=path) from None
-    finally:
-        if os.path.lexists(draft):
-            draft.unlink()
 
 
 def _write_mp4(path: Path, frames: Frames, size: tuple[int, int], rate: int) -> None:

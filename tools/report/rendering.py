@@ -2,13 +2,12 @@
 
 import importlib.resources
 import importlib.util
-import os
 from pathlib import Path
 from typing import Any
 
 import jinja2
 
-from rt_sim.core.errors import InputError
+from rt_sim.core.files import written_whole
 
 
 def environment() -> jinja2.Environment:
@@ -50,11 +49,5 @@ def duration(seconds: Any) -> str:
 
 def save(path: Path, page: str) -> None:
     """All or nothing, so that an earlier report survives a full disk."""
-    draft = path.with_name(f".{path.name}.{os.getpid()}")
-    try:
+    with written_whole(path, "the report") as draft:
         draft.write_text(page, "utf-8", errors="backslashreplace")
-        draft.replace(path)
-    except OSError as error:
-        if draft.exists():
-            draft.unlink()
-        raise InputError(f"cannot write the report: {error.strerror}", file=path) from None

@@ -18,6 +18,7 @@ from fsw_bridge.framing import Unframed
 from fsw_bridge.images import IMAGE_CHANNEL
 from fsw_bridge.transports import addresses, curve
 from fsw_bridge.transports.base import Transport
+from rt_sim.core.files import drafted
 from rt_sim.runtime.avionics.calibration import cycles_a_unit
 from rt_sim.runtime.avionics.launcher import Launcher
 from rt_sim.runtime.avionics.raw_links import make_codec
@@ -90,12 +91,10 @@ class Wiring:
             socket.launcher.start_or_say_how()
 
     def _write(self, file: Path, text: bytes, link: LinkPlan) -> None:
-        draft = file.with_name(f".{file.name}.{os.getpid()}")
         try:
-            draft.write_bytes(text)
-            draft.replace(file)
+            with drafted(file) as draft:
+                draft.write_bytes(text)
         except OSError as error:
-            draft.unlink(missing_ok=True)
             message = f"cannot write {file}: {error.strerror}"
             raise self._bench.error(f"{link.key}.dictionary", message) from None
 

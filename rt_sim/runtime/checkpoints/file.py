@@ -17,6 +17,7 @@ from typing import Any, Self
 import numpy as np
 
 from rt_sim.core.errors import InputError
+from rt_sim.core.files import drafted
 from rt_sim.runtime.checkpoints.named import columns_of, named
 
 FORMAT, VERSION = "neohil checkpoint", 1
@@ -107,12 +108,8 @@ class Checkpoint:
     def write(self, path: Path) -> None:
         """All or nothing."""
         path.parent.mkdir(parents=True, exist_ok=True)
-        unfinished = path.with_name(f".{path.name}.{os.getpid()}")
-        try:
-            unfinished.write_bytes(self.encode())
-            unfinished.replace(path)
-        finally:
-            unfinished.unlink(missing_ok=True)
+        with drafted(path) as draft:
+            draft.write_bytes(self.encode())
 
     def refusal(self, reason: str) -> InputError:
         return InputError(f"this checkpoint does not fit this run: {reason}", file=self.source)

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from rt_sim.geometry.formats import read_bytes
+from rt_sim.core.files import read_bytes
 from rt_sim.geometry.maps.heights import CYLINDRICAL
 from rt_sim.geometry.mesh import Indices, Reals
 from rt_sim.geometry.readers import text

@@ -292,7 +292,11 @@ UNTURNED: Quadruple = (1.0, 0.0, 0.0, 0.0)
 
 
 class Place(Section):
-    """On the central body."""
+    """Where its far end is tied to the central body.
+
+    - latitude, longitude []: Of the outermost ground.
+    - position []: In place of those: a point in the body's frame.
+    """
 
     alternatives = (("position", "latitude longitude"),)
 

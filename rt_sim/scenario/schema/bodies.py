@@ -110,6 +110,13 @@ _JOINT_UNITS = {
 
 
 class Coupling(Section):
+    """A sprung gear between two revolute joints, as a differential is.
+
+    - link: The other.
+    - ratio: The spring is relaxed when this joint's angle is so many times the other's.
+    - stiffness, damping: In N·m/rad and N·m·s/rad.
+    """
+
     link: str
     ratio: Number = -1.0
     stiffness: Annotated[float, Unit("N*m/rad"), Positive]
@@ -117,6 +124,23 @@ class Coupling(Section):
 
 
 class Link(Body):
+    """A further rigid body, on a joint. See [dynamics](dynamics.md). A fixed or a free joint has
+    none of the last five rows.
+
+    - joint: `"revolute"`, `"prismatic"`, `"ball"`, `"fixed"` or `"free"`.
+    - parent [the vehicle]: Another link.
+    - position, attitude: Of the joint's frame, on the parent.
+    - axis: Of a revolute or prismatic joint, in that frame.
+    - mass, inertia
+    - center_of_mass: In the link's frame.
+    - stiffness, damping: In N·m/rad and N·m·s/rad; for a prismatic joint, N/m and N·s/m.
+    - rest: Where the spring of a revolute or prismatic joint is relaxed.
+    - friction: Dry friction of a revolute or prismatic joint, in N·m or N; or `[forward, back]`, if
+      it differs each way.
+    - limits: `[low, high]`; for a ball joint, the angle of its cone.
+    - initial, initial_rate: For a ball joint, a rotation vector and an angular velocity.
+    """
+
     parent: str | None = None
     joint: Literal["revolute", "prismatic", "ball", "fixed", "free"]
     position: Position = ORIGIN

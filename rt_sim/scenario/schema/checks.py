@@ -32,7 +32,15 @@ Limit = Annotated[float | str, BeforeValidator(_read_limit)]
 
 
 class Check(Section):
-    """One expression, when it must hold, and the limits between which it must lie."""
+    """One expression, when it must hold, and the limits between which it must lie.
+
+    - always, eventually, at_end []: One of them: the [expression](checks.md), which must hold at
+      every instant of the window, at one or more, or at the last.
+    - above, below: Either limit or both.
+    - near, within: A target and a tolerance, in place of those.
+    - after, until [the whole run]: The window.
+    - description: For the report.
+    """
 
     alternatives = (MODES, ("above below", "near within"))
 

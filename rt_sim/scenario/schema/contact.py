@@ -38,6 +38,14 @@ _MOST_POINTS = 200
 
 
 class Surface(Section):
+    """Each is multiplied by the collider's; between vehicles, by both colliders'.
+
+    - restitution: From 0 to 1.
+    - friction: Coulomb's coefficient.
+    - rolling_resistance, spinning_resistance: A [torque](contact.md#the-three-laws), over the
+      normal force and the collider's radius.
+    """
+
     restitution: Share = 0.5
     friction: Coefficient = 0.5
     rolling_resistance: Coefficient = 0.0
@@ -45,7 +53,13 @@ class Surface(Section):
 
 
 class Region(Place):
-    """What it leaves out is as the body's `surface` has it."""
+    """Ground with a surface of its own. A later one lies on top.
+
+    - latitude, longitude []: Of its centre, on the outermost ground.
+    - position []: In place of those: a point in the body's frame.
+    - radius: Of a ball about that.
+    - restitution, friction, rolling_resistance, spinning_resistance [the surface's]
+    """
 
     radius: Annotated[Length, Positive]
     restitution: Share | None = None
@@ -55,11 +69,24 @@ class Region(Place):
 
 
 class Foundation(Section):
+    """Required by that law. A collider may have a `foundation` of its own, with the same keys.
+
+    - stiffness, damping: The pressure for a unit of depth, in N/m³; and of speed, in N·s/m³.
+    """
+
     stiffness: Annotated[float, Unit("N/m^3"), Positive]
     damping: Annotated[float, Unit("N*s/m^3"), NonNegative]
 
 
 class Contact(Section):
+    """How colliders meet the ground and one another.
+
+    - law: Or `"rigid"` or `"foundation"`: see [contact](contact.md).
+    - vehicles_collide: With one another.
+    - least_speed: A slower touch is not logged, and if rigid does not bounce.
+    - tolerance: The skin within which two bodies touch, as a share of a collider's reach.
+    """
+
     law: Literal["compliant", "rigid", "foundation"] = "compliant"
     foundation: Foundation | None = None
     vehicles_collide: Flag = True
@@ -101,6 +128,14 @@ def _read_profile(value: Any) -> tuple[Point, ...]:
 
 
 class Helix(Section):
+    """In place of those shapes: a screw's flight, right-handed about z. `sides` counts for each
+    turn.
+
+    - radii: `[inner, outer]`
+    - pitch, thickness
+    - turns
+    """
+
     radii: Annotated[tuple[float, float], Unit("m"), Positive]
     pitch: Annotated[Length, Positive]
     turns: Annotated[Number, within(0.1, 20)] = 1.0
@@ -116,6 +151,22 @@ class Helix(Section):
 
 
 class Collider(Section):
+    """What [touches](contact.md#colliders) the ground and other vehicles. A link may have one too.
+    Either may have more, as `[vehicles.NAME.colliders.NAME]`, with the same keys.
+
+    - box, sphere, cylinder, profile, mesh []: One of them: three edge lengths; a radius; `[radius,
+      length]` along z; points `[radius, z]` once round an outline, which is turned about z; or a
+      shape file.
+    - sides: Of a cylinder or a profile.
+    - mesh_units [`"m"`]: The mesh file's unit of length.
+    - hull: The mesh collides as its convex hull.
+    - position, attitude: On its body.
+    - albedo: Cameras see a body as its colliders, by Lambert's law.
+    - restitution, friction, rolling_resistance, spinning_resistance: Multiply the surface's.
+    - adhesion: The pull that each point of contact can bear.
+    - stiffness [chosen]: Of the Hertz contact, in N/m^1.5.
+    """
+
     alternatives = (("box", "sphere", "cylinder", "profile", "helix", "mesh mesh_units hull"),)
 
     box: Annotated[Position, Positive] | None = None
@@ -159,6 +210,14 @@ class Collider(Section):
 
 
 class Ending(Section):
+    """What [ends a run](contact.md#endings) before its time.
+
+    - vehicle
+    - when: `"settled"` or `"escaped"`.
+    - speed, rate, lasting [1 mm/s, 0.001 deg/s, 10 s]: For the first.
+    - range [by its energy]: For the second.
+    """
+
     vehicle: str
     when: Literal["settled", "escaped"]
     speed: Annotated[float, Unit("m/s"), Positive] | None = None

@@ -70,6 +70,25 @@ class _Plugged(Section):
 
 
 class DeviceSpec(_Plugged):
+    """Further keys are the parameters of its type, listed in [devices](devices.md). One number may
+    stand for all three parts of a vector. A device with no error keys is ideal.
+
+    - type: A name from `neohil list`, or `"my_lab.py:Rangefinder"`. That file is run when the
+      scenario loads.
+    - link [the vehicle]: The body that carries it.
+    - rate [every frame]: Of its samples; a camera's default is about 1 Hz.
+    - latency: Before a sample is delivered, or a command acts.
+    - position: On that body.
+    - attitude: Device to body. A boresight, thrust or spin axis is +z.
+    - direction [none]: In place of `attitude`: the shortest turn that points +z this way.
+    - power: What it draws whenever it is on.
+    - node [the first]: The [thermal node](heat.md) that it warms, or reads.
+    - tank [the common supply]: For an engine: a tank that only those which name it draw from.
+    - tether []: For a winch, which is on that tether's host; or for a cutter, at either end.
+    - payload []: For a latch: the vehicle that it holds.
+    - collider [all on its body]: For a contact switch: one of the named `colliders`.
+    """
+
     alternatives = (("attitude", "direction"),)
 
     rate: Frequency | None = None
@@ -137,6 +156,12 @@ class DeviceSpec(_Plugged):
 
 
 class ForceSpec(_Plugged):
+    """Further keys are the force model's parameters.
+
+    - type: As `"my_lab.py:Outgassing"`, or an entry point in the group `neohil.forces`.
+    - link [the vehicle]: The body on which it acts.
+    """
+
     @classmethod
     def _kind_of(cls, type_name: str) -> Any:
         return plugins.force_kind(type_name)

@@ -25,6 +25,26 @@ Span = tuple[float, float]
 
 
 class Ejecta(Section):
+    """Leave it out for none. See [ejecta](ejecta.md).
+
+    - particles: That one touch throws.
+    - touches: How many throw. There may be 200,000 particles in all.
+    - least_speed: Of a touch that throws.
+    - mass: That one touch throws.
+    - duration: Through which they leave.
+    - speeds: `[least, most]`, over the ground.
+    - speed_power: The share that is faster than v falls as v to minus this.
+    - angles: `[least, most]`, from the ground's normal.
+    - radii: `[least, most]`, of the grains.
+    - density, albedo: Of a grain.
+    - pressure_coefficient: Times the push of the sunlight on its cross-section.
+    - width, spreading: Of a particle's puff; and the speed at which that grows, as a share of its
+      own.
+    - range [ten radii]: Beyond which it has escaped.
+    - step: The share of its distance from the origin that it may cover in a step.
+    - log_period: To the nearest frame.
+    """
+
     particles: Annotated[Integer, within(1, MOST_PARTICLES)] = 5000
     touches: Annotated[Integer, within(1, 1000)] = 1
     least_speed: Annotated[float, Unit("m/s"), Positive] = 0.01

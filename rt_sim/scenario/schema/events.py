@@ -30,7 +30,28 @@ if TYPE_CHECKING:
 
 
 class Event(Section):
-    """Its further keys are those of a fault on a link."""
+    """Each event is a fault, a command to a device, a ground command to the flight software, or a
+    checkpoint. One that its device cannot have is refused when the scenario loads.
+
+    - at, when []: One of them: a time, or a [condition](faults.md#conditions) on logged quantities.
+    - device []: For a fault or a command: `"vehicle.device"`.
+    - link: In place of `device`, for a [fault on a link](faults.md#on-a-link), which has further
+      keys.
+    - fault: `"off"`, `"stuck"`, `"bias"`, `"noise"`, `"dropout"`, or one of the device's own: see
+      [faults](faults.md).
+    - until, duration [for good]: When the fault clears, or how long it lasts.
+    - field [the only one]: For bias and noise: a number, vector or attitude in the device's
+      command, or else in its output. A camera takes none.
+    - value []: The bias, or the deviation of the noise, in that field's unit. One number counts for
+      each axis. For an attitude, a rotation vector in the device's frame; for a camera, counts. For
+      a device's own fault, its size.
+    - probability: For a dropout: the chance that each sample, or an actuator's command, is lost.
+    - command: The fields of the device's command, as `{ on_time = "20 ms" }`.
+    - ground: The name of a ground command that the flight software declares.
+    - arguments: That command's fields. They are checked when the flight software connects.
+    - computer [the main or only one]: The vehicle whose flight software gets the ground command.
+    - checkpoint: Save a [checkpoint](checkpoints.md) that has the event's name.
+    """
 
     model_config = pydantic.ConfigDict(extra="allow")
     alternatives = (

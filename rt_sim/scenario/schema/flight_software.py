@@ -55,21 +55,26 @@ Files = Annotated[tuple[File, ...], BeforeValidator(_as_list)]
 
 
 class FlightSoftware(Section):
+    """The [program](benches.md) that flies a vehicle, or the whole scenario.
+
+    - rate: Of its steps. It must divide the frame rate.
+    - command: `"reference"`; `"manual"`, to wait for it; or a list of words to start, with
+      `{python}`, `{address}` and `{dictionary}` filled in.
+    - folder [beside the file]: Where the command runs.
+    - sources, include: In place of a command: [C files](c.md), and the folders of their headers.
+    - dictionary: JSON or XTCE with its telemetry and ground commands, if it does not declare them.
+    - settings: Anything. They arrive in its data sheet, in SI.
+    """
+
     alternatives = (("command", "sources include"),)
 
     rate: Frequency = 10.0
     command: Annotated[Command, PlainValidator(_read_command)] = "reference"
-    """Words to start, with {python}, {address} and {dictionary} filled in; or "manual", to wait."""
     folder: Folder | None = None
-    """Where the command runs; by default, beside the file that gives it."""
     sources: Files = ()
-    """C files, in place of a command. They are built with the C client for the bench's target."""
     include: Folders = ()
-    """Where their headers are, if not beside them."""
     dictionary: File | None = None
-    """JSON or XTCE with its telemetry and ground commands, if it does not declare them itself."""
     map: Map | None = None
-    """Of a site, for its data sheet."""
     settings: Settings = pydantic.Field(default_factory=dict)
 
     @property

@@ -30,13 +30,36 @@ _OF_ANY_MAP = {"seed", "detail", "grading"}
 
 
 class Detail(FineGround):
+    """Made ground around each vehicle's start.
+
+    - radius, resolution, rim_resolution: As for a patch.
+    - roughness, craters, boulders, clearing: Likewise.
+    """
+
     radius: Annotated[Length, Positive] = 30.0
     resolution: Annotated[Length, Positive] = 0.25
     rim_resolution: Annotated[Length, Positive] | None = 1.0
 
 
 class Terrain(Section):
-    """With no file, it is the made polar terrain."""
+    """An [elevation map](terrain.md). Keys that are not given are read from the file.
+
+    - file [the made terrain]
+    - units, scale, offset [; 1, 0]: A height is (number × scale + offset) × units.
+    - missing: The number that marks a hole.
+    - radius []: Of the sphere from which heights count.
+    - projection []: `"cylindrical"`, `"north_polar"` or `"south_polar"`.
+    - latitudes, longitudes []: Cylindrical: the outer edges of the first row and the last, and of
+      the first column and the last.
+    - cell, centre, meridian [; the pole, 0]: Polar: a cell's size at the pole, the x and y of the
+      map's middle, and the projection's longitude.
+    - rows, columns, sample []: Of a raw raster. A sample is as `"int16"`, `"uint8"` or `"float32"`.
+    - byte_order, skip [; 0]: Likewise: `"little"` or `"big"`, and the bytes of its header.
+    - table []: The columns of a table, from `"latitude"`, `"longitude"`, `"west_longitude"`,
+      `"radius"` and `"other"`. Angles are in degrees.
+    - seed: Of the made terrain, and of the detail.
+    - grading: The length of the mesh's edges, over their distance from a site.
+    """
 
     alternatives = (("latitudes longitudes", "cell centre"), ("table", "rows columns sample"))
 
@@ -96,6 +119,13 @@ class Terrain(Section):
 
 
 class GroundHeat(Section):
+    """Of [the ground's heat](heat.md#the-ground).
+
+    - inertia: Thermal inertia, in J/(m²·K·√s).
+    - emissivity, bond_albedo
+    - heat_flow: From within, in W/m².
+    """
+
     inertia: Annotated[float, Unit("J/(m^2*K*s^0.5)"), Positive] = 200.0
     emissivity: Annotated[Share, Positive] = 0.9
     bond_albedo: Share = 0.1

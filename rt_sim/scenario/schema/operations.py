@@ -39,12 +39,26 @@ _Area = Annotated[float, Unit("m^2"), Positive]
 
 
 class Waypoint(Section):
+    """In the file's order.
+
+    - latitude, longitude
+    - wait: How long it stays there.
+    """
+
     latitude: Latitude
     longitude: Longitude
     wait: Moment = 0.0
 
 
 class Route(Section):
+    """Of a [prescribed](surface-operations.md#long-runs) vehicle.
+
+    - speed: Along the ground.
+    - rolling_resistance: The pull that it needs, over the normal force.
+    - efficiency: The work done, over the energy drawn.
+    - node [the first]: The thermal node that takes the loss.
+    """
+
     speed: Annotated[float, Unit("m/s"), Positive, within(0, 100, "m/s")]
     rolling_resistance: Annotated[Number, NonNegative] = 0.15
     efficiency: Annotated[Share, Positive] = 0.6
@@ -53,11 +67,23 @@ class Route(Section):
 
 
 class Heater(Section):
+    """It draws from the battery, if there is one.
+
+    - power, below: Its most; and the temperature at which it begins.
+    """
+
     power: Annotated[Power, Positive]
     below: _Temperature
 
 
 class Face(Section):
+    """A flat surface, open to the sky and the ground.
+
+    - link, position [the vehicle, origin]: Where it is.
+    - direction, area: Its outward normal, and its size.
+    - absorptivity, emissivity: For sunlight, and for infrared.
+    """
+
     link: str | None = None
     position: Position = ORIGIN
     direction: Direction
@@ -67,6 +93,14 @@ class Face(Section):
 
 
 class Node(Section):
+    """A [thermal node](heat.md). A vehicle may have 200.
+
+    - capacity, temperature: In J/K; and at the start.
+    - dissipation: Steady heat that is not from the battery, as a crew's.
+    - conductors, radiative: For other nodes by name: the conductance, in W/K; the area of exchange.
+      State each on one of its two nodes.
+    """
+
     capacity: Annotated[float, Unit("J/K"), Positive]
     temperature: _Temperature
     dissipation: Power = 0.0

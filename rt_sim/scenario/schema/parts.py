@@ -26,6 +26,15 @@ Power = Annotated[float, Unit("W"), NonNegative]
 
 
 class Mode(Section):
+    """A [flexible mode](vehicles.md#flexible-bodies).
+
+    - link [the vehicle]: The body that flexes.
+    - frequency: In Hz, with that body clamped at its origin.
+    - damping_ratio: The share of critical damping.
+    - translation, rotation: Its participation factors, in kg^0.5 and kg^0.5·m. One is required.
+    - initial, initial_rate: Of the modal coordinate, in kg^0.5·m.
+    """
+
     link: str | None = None
     frequency: Frequency
     damping_ratio: Annotated[Number, NonNegative] = 0.0
@@ -42,6 +51,15 @@ class Mode(Section):
 
 
 class Slosh(Section):
+    """The part of its propellant that [moves](vehicles.md).
+
+    - share: Of the propellant, that sloshes.
+    - frequency, length []: One or both: that of its spring, in Hz; that of a pendulum.
+    - axis: Along which it cannot move. For a pendulum it is required, and points to the pivot.
+    - damping_ratio: The share of critical damping.
+    - initial: Its displacement at the start, across the axis.
+    """
+
     share: Annotated[Share, Positive]
     frequency: Frequency | None = None
     length: Annotated[Length, Positive] | None = None
@@ -65,6 +83,14 @@ class Slosh(Section):
 
 
 class Tank(Section):
+    """A [tank](vehicles.md#tanks-and-slosh), in place of `propellant`.
+
+    - link [the vehicle]: The body that carries it.
+    - propellant: At the start. It is added to that body's mass.
+    - position: Of the propellant at rest.
+    - radius: Of a ball over which it is spread, and with which it turns.
+    """
+
     link: str | None = None
     position: Position = ORIGIN
     propellant: Annotated[float, Unit("kg"), NonNegative]
@@ -73,6 +99,17 @@ class Tank(Section):
 
 
 class Battery(Section):
+    """With none, [power](vehicles.md#power) is not counted.
+
+    - capacity: As `"2 kWh"`.
+    - charge: The share of that at the start.
+    - base_load: Drawn by all that is not a device.
+    - efficiency: The share of a surplus that is stored.
+    - max_charging [no limit]: The most surplus power that it takes.
+    - restart: The charge at which the loads come back after a brown-out.
+    - node [the first]: The thermal node that takes the base load's heat, and its own.
+    """
+
     capacity: Annotated[float, Unit("J"), Positive]
     charge: Share = 1.0
     base_load: Power = 0.0

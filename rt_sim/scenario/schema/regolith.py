@@ -46,6 +46,14 @@ Slope = Annotated[Angle, pydantic.AfterValidator(_check_slope)]
 
 
 class Rock(Section):
+    """A rigid rock that lies in it.
+
+    - position: East and north of the soil's centre.
+    - extents: Its whole lengths: east, north and up.
+    - buried: The share of its height.
+    - seed: Of its made shape.
+    """
+
     position: Annotated[tuple[float, float], Unit("m")]
     extents: Annotated[Position, Positive]
     buried: Annotated[Number, within(0, 0.95)] = 0.5
@@ -53,6 +61,25 @@ class Rock(Section):
 
 
 class Soil(Place):
+    """A bed of [soft soil](soil.md). Two may not overlap.
+
+    - latitude, longitude []: Of its centre, on the outermost ground.
+    - position []: In place of those: a point in the body's frame, near the ground.
+    - radius, depth
+    - cell: The grid's spacing.
+    - density, cohesion, friction_angle
+    - exponent, cohesive_modulus, frictional_modulus: Bekker's n, k_c in N/m^(n+1), and k_φ in
+      N/m^(n+2).
+    - shear_modulus: Janosi's K, a length.
+    - peak, peak_by_slip: Wong and Reece's c₁ and c₂.
+    - stiffness, damping [chosen]: Below its yield, in N/m³ and N·s/m³. The first is 20 times the
+      pressure over the sinkage of a 5 cm plate at 1 cm.
+    - compaction: The share of a rut's volume that is lost by packing.
+    - angle_of_repose [the friction angle]
+    - strength [Prandtl's, from its cohesion]: The pressure against an [anchor](anchors.md).
+    - log_period
+    """
+
     radius: Size
     depth: Size = 0.5
     cell: Size = 0.02
@@ -103,6 +130,11 @@ class Soil(Place):
 
 
 class Forms(Section):
+    """Leave it out for spheres.
+
+    - sphere, pair, triple, quad: The shares of spheres, and of clumps of two, three and four.
+    """
+
     sphere: Coefficient = 0.0
     pair: Coefficient = 0.0
     triple: Coefficient = 0.0
@@ -116,6 +148,17 @@ class Forms(Section):
 
 
 class Grains(Section):
+    """What it is filled with.
+
+    - radii: `[least, most]`, of a sphere of a grain's volume. They are drawn evenly, and may differ
+      five-fold.
+    - density: Of a grain.
+    - friction, rolling_resistance: Against a collider, the first is multiplied by the collider's.
+    - cohesion: The pull that a contact between grains can bear, in N.
+    - poured_friction [the friction]: While the bed is made.
+    - seed: Of the bed.
+    """
+
     radii: Annotated[tuple[float, float], Unit("m"), Positive]
     density: Density = 3200.0
     forms: Forms = pydantic.Field(default_factory=lambda: Forms(sphere=1.0))
@@ -139,11 +182,29 @@ class Grains(Section):
 
 
 class Shake(Section):
+    """Leave it out for a still one.
+
+    - amplitude, frequency: Of the container's sine: east, north and up.
+    """
+
     amplitude: Position
     frequency: Frequency
 
 
 class Sandbox(Place):
+    """A container of [grains](sandbox.md).
+
+    - latitude, longitude, position []: As for a soil.
+    - radius, depth
+    - fill [the depth]: The height of the bed.
+    - wall_friction [the grains']
+    - range [half of the radius]: A vehicle that comes so near is handed over.
+    - ceiling [the radius]: Above this, a grain that touches nothing has left.
+    - step [chosen]: The longest.
+    - iterations, max_iterations, tolerance: Of [the solver](sandbox.md#the-solver).
+    - log_period: Of every grain's place, and of the chains.
+    """
+
     radius: Size
     depth: Size
     fill: Size | None = None

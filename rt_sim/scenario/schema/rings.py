@@ -10,6 +10,12 @@ Part = TypeVar("Part", bound=Section)
 
 
 class Ring(Section):
+    """One of the named `colliders`, or a link, with a `ring` is repeated evenly about its parent's
+    origin, as `NAME_1`, `NAME_2` and so on.
+
+    - count, axis
+    """
+
     count: Annotated[Integer, within(1, 360)]
     axis: Direction = (0.0, 0.0, 1.0)
 

@@ -34,8 +34,25 @@ Paced = TypeVar("Paced", Log, FlightSoftware)
 MAIN_COMPUTER = ""
 """The name of the computer that runs the scenario's own `[flight_software]`."""
 
+MOST_BODIES, MOST_VEHICLES, MOST_LINKS, MOST_DEVICES = 100, 1000, 10_000, 10_000
+
+
+def _tables_in(owners: list[Any], key: str) -> list[Any]:
+    named = [owner.get(key) for owner in owners if isinstance(owner, dict)]
+    return [table for tables in named if isinstance(tables, dict) for table in tables.values()]
+
 
 class Scenario(Document):
+    """The top level of a file.
+
+    - format: The version of the file's format, here and in a bench. A later one is refused.
+    - name [The file's]: Names the run's folder. Not inherited.
+    - description: One line, for `neohil list`. Not inherited.
+    - flight_software: The program that flies it: see [benches](benches.md). With none the run is
+      open loop.
+    - checks: Conditions that decide the exit status: see [checks](checks.md).
+    """
+
     sim: Sim
     log: Log = Log()
     checkpoints: Checkpoints = Checkpoints()
@@ -161,6 +178,21 @@ class Scenario(Document):
                 with under(name):
                     fitted[name] = event.fitted_to(device)
         return fitted
+
+    @pydantic.model_validator(mode="before")
+    @classmethod
+    def _refuse_a_crowd(cls, table: Any) -> Any:
+        """Before any of it is read."""
+        vehicles = _tables_in([table], "vehicles")
+        for key, what, found, most in (
+            ("bodies", "further bodies", _tables_in([table], "bodies"), MOST_BODIES),
+            ("vehicles", "vehicles", vehicles, MOST_VEHICLES),
+            ("vehicles", "links", _tables_in(vehicles, "links"), MOST_LINKS),
+            ("vehicles", "devices", _tables_in(vehicles, "devices"), MOST_DEVICES),
+        ):
+            if len(found) > most:
+                raise Refusal(f"has {len(found):,} {what}, and {most:,} is the most", key)
+        return table
 
     @pydantic.model_validator(mode="after")
     def _cross_check(self) -> Self:

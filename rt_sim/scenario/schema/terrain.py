@@ -24,6 +24,14 @@ _Density = Annotated[float, Unit("1/m^2"), within(0, 1, "1/m^2")]
 
 
 class Crater(Section):
+    """One at the patch's centre.
+
+    - form: Or `"barringer"`, `"central_peak"`, `"soft_shallow"` or `"soft_deep"`.
+    - diameter: At the rim. At most 0.8 of the patch's radius.
+    - depth [the form's]: From the rim to the floor: a fifth of the diameter, or 0.1 and 0.15 of it
+      for the soft ones.
+    """
+
     form: Literal["bowl", "barringer", "central_peak", "soft_shallow", "soft_deep"] = "bowl"
     diameter: Annotated[Length, Positive]
     depth: Annotated[Length, Positive] | None = None
@@ -48,6 +56,19 @@ class FineGround(Section):
 
 
 class Patch(FineGround):
+    """[Fine ground](asteroid.md#fine-ground), set into the shape.
+
+    - latitude, longitude: Of its centre, on the outermost ground.
+    - radius
+    - resolution: The length of an edge at its centre.
+    - rim_resolution [the same]: That at its rim.
+    - shape: A file of measured ground, in the body's frame and in `shape_units`, which it follows.
+    - seed: Of its made relief.
+    - roughness: The slope that each octave of hills adds, up to 0.3.
+    - craters, boulders: How many on a square metre are over 1 m across.
+    - clearing: The radius about its centre that has neither.
+    """
+
     latitude: Latitude
     longitude: Longitude
     shape: File | None = None
@@ -65,6 +86,18 @@ class Patch(FineGround):
 
 
 class Map(Section):
+    """The [map of a site](optical-navigation.md#the-map) that goes into the software's data sheet.
+
+    - patch []: The patch whose centre is the site.
+    - latitude, longitude []: In place of that.
+    - spacing: Of the finest level's cells. Each further level's is four times the last's.
+    - cells: Along a side of each level, from 24 to 256.
+    - levels: At most 6.
+    - height_error: The deviation of each height, as a share of its level's spacing.
+    - albedo_error: That of each albedo, as a share.
+    - position_error: That of the whole map's place in the body, on each axis.
+    """
+
     alternatives = (("patch", "latitude longitude"),)
 
     patch: str | None = None

@@ -34,6 +34,21 @@ Epoch = Annotated[str, BeforeValidator(read_moment)]
 
 
 class Sim(Section):
+    """The frame rate, the length and the date of a run.
+
+    - rate, step [100 Hz]: Frames a second; or else the length of one. Every other rate must divide
+      it, to one part in a million.
+    - duration: Simulated time.
+    - planned_duration: Filled in with the file's duration when `--duration` or `--set` shortens the
+      run, so that later checks count as not reached.
+    - epoch: The date and time of t = 0, as `"2005-10-01T00:00:00Z"`; or in [another
+      scale](sky.md#dates).
+    - seed: Of all noise.
+    - max_substeps: The most that one frame may take.
+    - gravity_tolerance: The relative error at which gravity is evaluated afresh; 0 evaluates it at
+      every stage.
+    """
+
     alternatives = (("rate", "step"),)
 
     rate: Annotated[Frequency, within(1e-6, 1e6, "Hz")] = 100.0
@@ -82,9 +97,20 @@ class Sim(Section):
 
 
 class Checkpoints(Section):
+    """Beside those that events ask for.
+
+    - every [never]: The period at which [checkpoints](checkpoints.md) are saved.
+    """
+
     every: Annotated[Moment, Positive] | None = None
 
 
 class Log(Section):
+    """How much the [log](log.md) keeps.
+
+    - rate [every frame]: Of the rows of truth.
+    - images_every: Keep one image in so many; 0 keeps none.
+    """
+
     rate: Frequency | None = None
     images_every: Annotated[Integer, NonNegative] = 1

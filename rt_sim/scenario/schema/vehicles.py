@@ -57,6 +57,40 @@ def _read_urdf(path: Path) -> dict[str, Any]:
 
 
 class Vehicle(Body):
+    """A spacecraft, a lander, a rover or a payload.
+
+    - urdf [none]: A [URDF file](vehicles.md#from-urdf), which gives its mass and its links.
+    - mass: Of its own body, with its `propellant` and wheels but not its links or what is in its
+      tanks.
+    - inertia: Likewise. No principal moment may exceed the sum of the other two.
+    - center_of_mass: In the vehicle's frame.
+    - propellant: The part of `mass` that thrusters can burn. It leaves from the centre of mass.
+      This or tanks are required if a thruster has a specific impulse.
+    - frame: Or `"body_fixed"`: the frame of the next four keys.
+    - position: Required near a central body, unless the vehicle is placed in one of the ways below.
+    - velocity
+    - attitude: Vehicle to frame.
+    - angular_velocity: In the vehicle's own axes.
+    - oem: In place of `position` and `velocity`: an [orbit ephemeris
+      message](export.md#starting-from-an-oem).
+    - latitude, longitude: Planetocentric, east positive. In place of `position`, with one of the
+      next two keys, they suit any shape.
+    - relative_to [the central body]: One of the `[bodies]`, from which the start is given, and in
+      whose frame `body_fixed` is logged.
+    - height: Above the outermost ground there, along the radius.
+    - on_surface: At rest on the ground there. Needs a collider. `attitude` is then from a frame
+      with +z along the ground's normal and +x east.
+    - stowed_on: Another vehicle, to which this is latched until a winch or a latch releases it.
+      `position` and `attitude` are then in that vehicle's frame.
+    - motion: Or [`"prescribed"`](surface-operations.md#long-runs), which needs a `height`.
+      `attitude` is then from a frame with +z up and +x east, or along its route.
+    - upright: If prescribed: it does not tilt with the ground.
+    - sight_from: The place of its eye or its antenna, for lines of sight.
+    - self_contact: Its own links collide, unless one joint joins them.
+    - flight_software [the scenario's]: A program that flies this vehicle alone, on a computer of
+      its own. Its keys are those of `[flight_software]`.
+    """
+
     importers = MappingProxyType({"urdf": _read_urdf})
     alternatives = (
         ("position stowed_on", _OVER_THE_GROUND),
@@ -170,6 +204,24 @@ class Vehicle(Body):
 
 
 class Tether(Section):
+    """A [line](dynamics.md) from a vehicle to a payload or an anchor.
+
+    - host, payload []: Its ends: `"vehicle"` or `"vehicle.link"`. An `anchor` takes the payload's
+      place.
+    - host_point, payload_point: Where it is tied, in those bodies' frames. A winch's position
+      replaces `host_point`.
+    - length: Whole, and unstretched.
+    - deployed [all]: How much is out at the start.
+    - segments: In the whole length.
+    - linear_density: In kg/m.
+    - axial_stiffness: EA, in N.
+    - axial_damping: Force per rate of strain, in N·s.
+    - bending_stiffness, bending_damping: EI, in N·m²; and the moment per rate of curvature, in
+      N·m²·s. For a chain of links, the figures of a joint times the length of a link.
+    - diameter: As cameras see it; 0 hides it.
+    - breaking_tension: Above this, the tautest segment parts.
+    """
+
     alternatives = (("payload payload_point", "anchor"),)
 
     host: str

@@ -104,6 +104,17 @@ def _read_pole(value: Any) -> tuple[float, ...]:
 
 
 class Orbit(Section):
+    """An ellipse, by its elements.
+
+    - around: Or `"central_body"`, or one of the `[bodies]`.
+    - semi_major_axis
+    - eccentricity, inclination, node, periapsis: The last two are the longitude of the ascending
+      node, and the argument of periapsis.
+    - mean_anomaly, epoch [0; t = 0]: Where it is at that [date](sky.md#dates).
+    - plane [`"ecliptic"` around the Sun, else `"world"`]: From which the angles count: the ecliptic
+      of J2000, or the world's x and y.
+    """
+
     around: str = SUN
     semi_major_axis: Annotated[Length, Positive]
     eccentricity: Annotated[Number, within(0, 0.9999)] = 0.0
@@ -123,17 +134,37 @@ class Orbit(Section):
 
 
 class Harmonics(Section):
+    """[Spherical harmonics](asteroid.md#other-fields), in place of the shape's own gravity.
+
+    - file: PDS SHADR or ICGEM. With none, they are computed from the shape.
+    - degree [the file's]: At most 1,000; from a shape, 100.
+    """
+
     file: File | None = None
     degree: Annotated[Integer, within(0, 1000)] | None = None
 
 
 class Mascon(Section):
+    """A lump or a void, which changes its gravity.
+
+    - position, radius: Of a uniform ball, in the body's frame.
+    - mass: Added to the body's. Below zero it is a void.
+    """
+
     position: Position
     mass: Annotated[float, Unit("kg")]
     radius: Annotated[Length, Positive]
 
 
 class HapkeLaw(Section):
+    """For `reflectance = "hapke"`.
+
+    - scattering_albedo: w, of a single particle.
+    - asymmetry: g, of Henyey and Greenstein's phase function. Below zero it scatters backward.
+    - surge, surge_width: B₀ and h, of the opposition effect.
+    - roughness: The mean slope of what the shape does not resolve, up to 60°.
+    """
+
     scattering_albedo: Annotated[Share, Positive]
     asymmetry: Annotated[Number, within(-0.99, 0.99)] = 0.0
     surge: Annotated[Number, NonNegative] = 0.0
@@ -142,7 +173,11 @@ class HapkeLaw(Section):
 
 
 class Celestial(Section):
-    """What any body has. It is a point unless it is given a shape."""
+    """A [further body](sky.md#other-bodies). It has the keys of `[central_body]` and of its
+    `surface`, `hapke` and `orbit`, but no `gravity_shape`, `harmonics`, `mascons`, `subdivisions`,
+    `regions`, `patches`, `terrain` or `thermal`. It is a point unless it is given a shape, and a
+    point needs no spin.
+    """
 
     alternatives = (
         ("density", "mass", "gm"),
@@ -268,6 +303,45 @@ class Celestial(Section):
 
 
 class CentralBody(Celestial):
+    """Leave it out for free space. [The asteroid](asteroid.md) describes the formats and the
+    methods.
+
+    - shape: A shape file; `"rubble_pile"`, a made shape of Itokawa's size; `"ellipsoid"`; `"box"`;
+      `"point"`, a point mass; or `"terrain"`, which a `terrain` table implies.
+    - extents []: For an ellipsoid or a box: its whole lengths along x, y and z.
+    - facets [81,920; 20,480]: Of the made rubble pile or a whole map; of an ellipsoid.
+    - subdivisions: So many times, each facet is [cut into four](asteroid.md#fine-ground). Gravity
+      stays as it was.
+    - roughness: The slope of the hills that each of those adds, up to 0.3.
+    - radius: For a point: the size of its shadow.
+    - shape_units []: For a file: its unit of length, as `"km"`.
+    - seed: Of the made shape, and of its mottling.
+    - density, mass, gm []: One of them. The made shape defaults to Itokawa's mass, 3.58e10 kg. With
+      none, the GM of its harmonics, its kernels or its planet serves.
+    - spin_period, tumble, spice_frame []: One of them: a time, `"none"`, `"locked"` or `"lunar"`;
+      its first angular velocity in its own axes; or a frame's name. See [how it
+      turns](sky.md#how-a-body-turns).
+    - spice, planet: In place of an orbit: its name or number in the kernels; or a planet's name, or
+      `"moon"`.
+    - gravity_shape: A coarser shape file, in the same unit, that [pulls](asteroid.md#other-fields)
+      in place of `shape`.
+    - pole: The direction about which it turns, right-handed, in the world; or a table of its
+      `right_ascension` and `declination`.
+    - prime_meridian: How far it has turned at t = 0: from the world's +x, or for a tilted pole from
+      its equator's ascending node, as the IAU counts.
+    - recentre: Move the shape so that its centroid is at the origin.
+    - gravity: Or `"exact"`, `"tree"`, `"point"` for all of its mass at its centroid, or `"none"`,
+      which needs no mass.
+    - reflectance: Or `"lambert"`, `"lommel_seeliger"` or `"hapke"`: see [light](camera.md#light).
+    - albedo: The mean I/F of ground that is lit and seen from overhead. With Hapke's law it only
+      presets exposures.
+    - albedo_map: A PNG, TIFF or JPEG of all longitudes and latitudes, which [varies the
+      albedo](camera.md#albedo).
+    - albedo_map_west: The longitude of its left edge.
+    - mottling: The deviation of a made pattern in the albedo, as a share, up to 0.5.
+    - mottling_size: That pattern's largest patches. Its finest are 1,024 times smaller.
+    """
+
     shape: _Shape = "rubble_pile"
     terrain: Terrain | None = None
     thermal: GroundHeat = GroundHeat()
@@ -323,7 +397,13 @@ class CentralBody(Celestial):
 
 
 class Sun(Section):
-    """With no direction, it is where the central body's orbit puts it."""
+    """Leave it out for darkness.
+
+    - direction [from the central body's orbit]: Toward the Sun, in the world, for one that stands
+      still.
+    - distance: With a direction.
+    - pulls [if it has no direction]: Whether its gravity acts.
+    """
 
     direction: Direction | None = None
     distance: Annotated[Length, Positive] = ASTRONOMICAL_UNIT
@@ -337,4 +417,9 @@ class Sun(Section):
 
 
 class Sky(Section):
+    """Where the [ephemerides](sky.md) come from.
+
+    - kernels: [SPICE kernels](sky.md#kernels) and meta-kernels. A later one overrides an earlier.
+    """
+
     kernels: Files = ()

@@ -38,7 +38,7 @@ _VOXELS = 96
 
 @dataclasses.dataclass(frozen=True)
 class Mixture:
-    """docs/scenarios.md says what each means."""
+    """docs/keys.md says what each means."""
 
     radius: float
     height: float

@@ -1,0 +1,23 @@
+"""The field of a shape file, at any points."""
+
+from pathlib import Path
+
+from numpy.typing import ArrayLike
+
+from rt_sim.core.errors import InputError
+from rt_sim.environment.field_map import FieldMap, field_map, uniform_body
+from rt_sim.environment.prepared import prepared_file
+from rt_sim.scenario.units import unit_size
+
+
+def gravity_field(
+    shape: str | Path, units: str, density: float, points: ArrayLike, *, exact: bool = False
+) -> FieldMap:
+    """`units` is the file's, as "km". The density and the points are in SI."""
+    try:
+        prepared = prepared_file(Path(shape), unit_size(units, "m"))
+    except ValueError as error:
+        raise InputError(str(error), file=shape) from None
+    if not prepared.measures.closed:
+        raise InputError("is not closed, so has no field; `neohil shape` says where", file=shape)
+    return field_map(uniform_body(prepared, density, exact=exact), points)

@@ -1,0 +1,60 @@
+"""Reading a file within a limit, and writing one so that no reader ever finds a part."""
+
+import contextlib
+import gzip
+import os
+import zlib
+from collections.abc import Iterator
+from pathlib import Path
+
+from rt_sim.core.errors import InputError
+
+LARGEST_FILE = 2 << 30
+_BLOCK = 16 << 20
+
+
+def read_bytes(path: Path) -> bytes:
+    """The file's content, unpacked if it is gzipped."""
+    too_large = InputError(
+        f"holds over {LARGEST_FILE / 2**30:g} GB, the most that is read", file=path
+    )
+    try:
+        if path.stat().st_size > LARGEST_FILE:
+            raise too_large
+        with path.open("rb") as file:
+            is_packed, blocks = file.peek(3).startswith(b"\x1f\x8b\x08"), list[bytes]()
+            source = gzip.GzipFile(fileobj=file) if is_packed else file
+            while block := source.read(_BLOCK):
+                if len(blocks) * _BLOCK + len(block) > LARGEST_FILE:
+                    raise too_large
+                blocks.append(block)
+        return b"".join(blocks)
+    except (gzip.BadGzipFile, EOFError, zlib.error):
+        raise InputError("is a damaged gzip file; fetch it again", file=path) from None
+    except OSError as error:
+        raise InputError(f"cannot be read: {error.strerror}", file=path) from None
+
+
+@contextlib.contextmanager
+def drafted(path: Path) -> Iterator[Path]:
+    """A draft to write, which then takes the path's place. Raises OSError."""
+    if path.is_char_device() or path.is_fifo():  # As /dev/stdout, which must not be replaced.
+        yield path
+        return
+    draft = path.parent / f".{path.name[:60]}.{os.getpid()}"
+    try:
+        yield draft
+        draft.replace(path)
+    finally:
+        with contextlib.suppress(OSError):
+            draft.unlink()
+
+
+@contextlib.contextmanager
+def written_whole(path: Path, what: str = "it") -> Iterator[Path]:
+    """The same, for a path that the user chose. Raises InputError."""
+    try:
+        with drafted(path) as draft:
+            yield draft
+    except OSError as error:
+        raise InputError(f"cannot write {what}: {error.strerror or error}", file=path) from None

@@ -1,0 +1,1 @@
+"""What is generated from the declarations: the manual's reference pages, and JSON Schemas."""
