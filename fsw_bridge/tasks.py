@@ -3,11 +3,10 @@
 import dataclasses
 import math
 import re
-from typing import Any, Literal, get_args
+from typing import Any, Literal
 
 CycleSource = Literal["declared", "measured", "counted"]
 """What an answer's `cycles` holds: cycles, nanoseconds of host CPU time, or instructions."""
-CYCLE_SOURCES: tuple[CycleSource, ...] = get_args(CycleSource)
 
 MOST_TASKS = 32
 """A STEP has a bit for each."""

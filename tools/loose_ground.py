@@ -21,9 +21,6 @@ class Plot:
     depth: float
     cell: float = 0.0
 
-    def in_body(self, places: NDArray[np.float64]) -> NDArray[np.float64]:
-        return np.asarray(places @ np.array(self.axes) + self.origin)
-
 
 def plots_of(log: Log) -> dict[str, Plot]:
     """By the folder of their tables: "soils/NAME", or "sandbox"."""

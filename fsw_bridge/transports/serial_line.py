@@ -60,7 +60,10 @@ class Pty(Stream):
         if link and link.is_symlink() and not link.exists():
             link.unlink()  # Left by a run that was killed.
         # We keep the far end open too, or it would forget raw mode and echo our bytes to us.
-        near, self._far = os.openpty()
+        try:
+            near, self._far = os.openpty()
+        except (AttributeError, OSError):
+            raise AddressError("no pseudo-terminal can be made here; give a real port") from None
         tty.setraw(self._far)
         device, self._link = os.ttyname(self._far), None
         super().__init__(near, f"serial://{link or device}", framing)

@@ -132,10 +132,6 @@ class Exercise:
             )
         ]
 
-    @property
-    def is_cut(self) -> bool:
-        return self._is_cut
-
     def cut_signal(self, cut: bool) -> None:
         """An outage that lasts until it is ended."""
         self._is_cut = cut

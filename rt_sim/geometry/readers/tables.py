@@ -50,7 +50,7 @@ def _plates(vertex_rows: Rows, promised: float, facet_rows: Rows) -> Polygons:
     count, numbered = int(promised), _are_numbered(vertex_rows)
     if not numbered and np.all(vertex_rows.widths == 4):
         first = vertex_rows.columns(0, 1)[:, 0]
-        if np.all(first == np.round(first)) and np.mean(np.diff(first) == 1) > 0.5:
+        if np.all(first == np.round(first)) and 2 * np.sum(np.diff(first) == 1) >= len(first):
             vertex_rows.require(first == np.arange(len(first)) + (first[0] != 0), "out of sequence")
     width = int(np.median(vertex_rows.widths))
     vertex_rows.require(

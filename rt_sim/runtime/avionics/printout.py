@@ -36,7 +36,7 @@ class Printout:
             try:
                 self._ends = os.openpty()
                 tty.setraw(self._ends[1])
-            except OSError:
+            except (AttributeError, OSError):
                 self._ends = os.pipe()
             os.set_blocking(self._ends[0], False)
             self._poller.register(self._ends[0], select.POLLIN)

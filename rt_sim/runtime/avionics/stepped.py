@@ -6,21 +6,22 @@ import contextlib
 import functools
 import math
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Any
 
-from fsw_bridge.answers import STEP_WORK, Answer, ClockReading, Jumped, Part, Printed, Saved
-from fsw_bridge.dictionary import Dictionary, Layout
+from fsw_bridge.answers import Answer, ClockReading, Jumped, Printed, Saved
+from fsw_bridge.dictionary import Dictionary
 from fsw_bridge.host import Host, Joined, Left, News, Refused, SideHost
 from fsw_bridge.images import IMAGE_CHANNEL
-from fsw_bridge.protocol import DONE, RESET, ROLL_CALL, STEP, TASK
+from fsw_bridge.protocol import RESET, ROLL_CALL, STEP
 from fsw_bridge.saving import Saver
 from rt_sim.core.errors import RunError
 from rt_sim.runtime.avionics.computer import Computer
 from rt_sim.runtime.avionics.context import SLICE
+from rt_sim.runtime.avionics.delivery import Delivery
 from rt_sim.runtime.avionics.handover import Handover
 from rt_sim.runtime.avionics.images import ImageChannel, camera_of
-from rt_sim.runtime.avionics.processor import Outputs, Processor, Release
+from rt_sim.runtime.avionics.processor import Processor, Release
 
 if TYPE_CHECKING:
     from rt_sim.runtime.avionics.context import Context
@@ -28,8 +29,6 @@ if TYPE_CHECKING:
     from rt_sim.runtime.avionics.raw_links import RawLink
     from rt_sim.runtime.avionics.wiring import Socket
     from rt_sim.runtime.imaging import Image
-
-Command = tuple[int, Layout, Sequence[Any]]
 
 _ASK_AGAIN = 0.25
 _WAIT_FOR_GOODBYE, _WAIT_FOR_SIDE_LINKS = 0.5, 2.0
@@ -92,8 +91,9 @@ class SteppedComputer(Computer):
         fixtures: dict[str, object] = {link.name: link for link in self._links}
         fixtures |= {f"{p.role} {p.name}": p for p in (*self.plan.dictionary, *self.declared)}
         self._saver = Saver((), fixtures)
+        delivery = Delivery(self._sim, self._link, self._actuators, self._tables, self._latency_ns)
         self._processor = Processor(
-            self._context, self.plan, self._host.tasks, self._cycles_a_unit, self._deliver
+            self._context, self.plan, self._host.tasks, self._cycles_a_unit, delivery.deliver
         )
         self._meet_on_further_links()
         if self._images:
@@ -428,42 +428,6 @@ class SteppedComputer(Computer):
             self._events.note("processor", "watchdog", text, notice=True)
             self._make_safe("its watchdog tripped", tripped_ns)
             self._restart(tripped_ns)
-
-    def _deliver(self, task: int, t_ns: int, outputs: Outputs, end_ns: int) -> int:
-        now, first_ns, last_ns = self._sim.time_ns, None, end_ns
-        for link, parts in outputs:
-            for at_ns, layout, values in self._commands_in(link, parts, t_ns, end_ns):
-                at_ns += self._latency_ns
-                self._actuators.queue(link, at_ns, layout, values)
-                first_ns = at_ns if first_ns is None else first_ns
-                last_ns = at_ns if at_ns > last_ns else last_ns
-            if link.inward:
-                closing = DONE if task == STEP_WORK else TASK
-                link.inward.carry(end_ns, closing.size + link.wire.overhead(False))
-        if first_ns is not None or task == STEP_WORK:
-            self._link.counts["late"] += (end_ns if first_ns is None else first_ns) < now
-        return last_ns if last_ns > now else now
-
-    def _commands_in(self, link: Link, parts: list[Part], t_ns: int, end_ns: int) -> list[Command]:
-        """Those that arrive and are sound. Telemetry is logged on the way."""
-        commands: list[Command] = []
-        seen: set[Layout] = set()
-        for part in parts:
-            sent = part[0]
-            sound = []
-            for at_ns, layout, payload in link.arrivals(part, end_ns):
-                if sent.role == "telemetry":
-                    if layout is not sent or not self._tables.log(
-                        layout, t_ns, layout.decode(payload)
-                    ):
-                        link.counts["refused"] += 1
-                elif link.admits(layout, values := layout.decode(payload)):
-                    sound.append((at_ns, layout, values))
-            if sound and sent in seen:  # Of two to one device, the later stands.
-                commands = [command for command in commands if command[1] is not sent]
-            seen.add(sent)
-            commands += sound
-        return commands
 
     # When it goes wrong.
 
