@@ -34,7 +34,8 @@ def assert_nothing_lost(log, duration):
     assert log.tables["timing"].read()["frames"].sum() == 100 * duration
     for path in ("truth/spacecraft", "devices/spacecraft/imu", "images/spacecraft/camera/index"):
         times = np.concatenate([rows["t"] for rows in log.tables[path].blocks()])
-        assert np.ptp(np.diff(times)) < 1e-6 and times[-1] > duration - 2, path
+        steps = np.diff(times)
+        assert np.ptp(steps) < 1e-6 and times[-1] >= duration - steps[0] - 1e-6, path
     assert not log.tables["images/spacecraft/camera/index"].read()["lost"].any()
 
 
