@@ -134,6 +134,7 @@ class Sightline(Record):
     vehicle: int = field("", "Which looks")
     other_vehicle: int = field("", "At which it looks", NOBODY)
     sky_body: int = field("", "At which it looks", NOBODY)
+    is_to_a_disc: bool = field("", "Whether the share of the Sun that is seen is worked out")
     ring: int = field("", "Where it is logged")
 
 

@@ -120,7 +120,9 @@ class SightRow(Record):
     range: float = field("m", "The distance")
     azimuth: float = field("rad", "From north toward east")
     elevation: float = field("rad", "Above the plane that is square to the radial")
-    share: float = field("", "Of the Sun's disc, that is seen; of anything else, 0 or 1")
+    share: float = field(
+        "", "Seen of the Sun's disc, if prescribed or at 1 Hz or less; else 0 or 1"
+    )
 
 
 class LightRow(Record):

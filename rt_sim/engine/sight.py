@@ -27,8 +27,7 @@ def log_sightlines(model: Model) -> None:
     for index in range(len(model.sightlines)):
         line = model.sightlines[index]
         eye, size = eye_of(model, line.vehicle), 0.0
-        is_sun = line.other_vehicle == NOBODY and line.sky_body == NOBODY
-        if is_sun:
+        if line.other_vehicle == NOBODY and line.sky_body == NOBODY:
             direction, distance = toward_sun(world, t, eye)
             way = direction * distance
         elif line.other_vehicle != NOBODY:
@@ -41,6 +40,6 @@ def log_sightlines(model: Model) -> None:
         row.azimuth, row.elevation = sky_angles(R_AW @ eye, R_AW @ way)
         row.visible = row.range <= size or not is_hidden(world, t, eye, unit(way), row.range - size)
         row.share = 1.0 if row.visible else 0.0
-        if is_sun:
+        if line.is_to_a_disc:
             shade_by_bodies(world, model.light, t, eye, ZERO, ZERO)
             row.share = lit_share(model.light)

@@ -11,7 +11,6 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from rt_sim.runtime.log_format import OF_THE_RUN, SAME_TIME
-from rt_sim.runtime.log_header import tables_of
 from rt_sim.runtime.log_series import is_held, series
 from rt_sim.scenario.criteria import Criterion, criterion_of
 from rt_sim.scenario.expressions import Columns
@@ -49,6 +48,10 @@ def validate(sim: Simulation) -> None:
 
     Tables that only a run can name, such as the flight software's telemetry, are left until then.
     """
+    from rt_sim.runtime.log_header import (
+        tables_of,
+    )  # It brings numba, which a console does without.
+
     _refuse_mistakes(sim.scenario, tables_of(sim), _OF_THE_RUN)
 
 

@@ -133,7 +133,8 @@ def _assemble(
     ]
     sampled = sky_names(scenario) if len(world.sky.bodies) else []
     heat, mounts = build_heat(scenario, layout, world, ring), hardware.mounts.array
-    is_shaded = (sightlines and scenario.sun) or len(heat.climates) or mounts["has_face"].any()
+    sees_the_disc = any(line.is_to_a_disc for line in sightlines.values())
+    is_shaded = sees_the_disc or len(heat.climates) or mounts["has_face"].any()
     model, state = Model(
         settings=_settings(scenario),
         world=world,

@@ -10,7 +10,7 @@ import rt_sim
 from rt_sim import analysis
 from rt_sim.core.errors import InputError
 from rt_sim.runtime.recording import Recording
-from tools.report import write_report
+from tools.report.page import write_report
 
 PANEL = {"type": "solar_panel", "width": 2, "height": 1, "efficiency": 0.3}
 PROBE = {

@@ -15,7 +15,7 @@ from rt_sim.runtime.recorder import Recorder
 from rt_sim.scenario.loading import load_scenario
 from tests.runtime.scripted import fly
 from tools.packet_listing import of_run
-from tools.report import write_report
+from tools.report.page import write_report
 
 
 @pytest.fixture

@@ -14,7 +14,7 @@ from rt_sim.scenario.schema.bench import Bench
 from rt_sim.scenario.world import build_world
 from tests.runtime.scripted import START, VELOCITY, Scripted, Stream, fly, image, record
 from tools.cli.main import execute
-from tools.report import write_report
+from tools.report.page import write_report
 from tools.report.thinning import BINS, Curves
 
 MARKUP = '</script><img src="x"><!-- & "'

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from rt_sim.runtime.log_reader import Log
-from tools.report import write_report
+from tools.report.page import write_report
 from tools.report.timeline import timelines
 
 SOFTWARE = """

@@ -23,7 +23,7 @@ def page_for(run: Path, out: Path | None, name: str) -> Path:
 
 def report(run: output.RunName, out: Page = None, json: output.Json = False) -> None:
     """Write a run's HTML report, also if the run was killed or is still going."""
-    from tools.report import write_report
+    from tools.report.page import write_report
 
     page = page_for(run, out, "report.html")
     results = write_report(run, page)

@@ -182,7 +182,7 @@ def conclude(
         results = checks.evaluate(scenario, folder.path)
         summary["checks"] = [result.summary() for result in results]
         if with_report:
-            from tools.report import write_report
+            from tools.report.page import write_report
 
             write_report(folder.path, folder.report)
             summary["report"] = str(folder.report)

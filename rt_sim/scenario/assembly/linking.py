@@ -119,7 +119,10 @@ def link_engine(model: Model, progress: Progress, with_faults: bool) -> None:
             len(model.light.beams),
             [penumbra.shade_by_bodies, queries.is_near_ray, is_hidden_nearby, queries.ray],
         ),
-        "lines of sight": (len(model.sightlines), [sight.log_sightlines, is_hidden, queries.ray]),
+        "lines of sight": (
+            len(model.sightlines),
+            [sight.log_sightlines, is_hidden, is_hidden_nearby, queries.ray],
+        ),
         "the map": (
             world.relief.grid.row_count,
             [skyline, is_hidden_by_map, penumbra.shade_by_map],

@@ -62,7 +62,9 @@ def sightlines_of(scenario: Scenario) -> dict[str, Sightline]:
     vehicles = list(enumerate(scenario.vehicles))
     for index, name in vehicles:
         if scenario.sun:
-            lines[f"sight/sun/{name}"] = Sightline(vehicle=index)
+            # In a penumbra the disc takes 144 rays, which is too long for a short frame.
+            is_slow = scenario.sim.rate <= 1 or scenario.vehicles[name].motion == "prescribed"
+            lines[f"sight/sun/{name}"] = Sightline(vehicle=index, is_to_a_disc=is_slow)
         if earth is not None:
             lines[f"sight/earth/{name}"] = Sightline(vehicle=index, sky_body=earth)
     if len(vehicles) <= _MOST_PAIRED:

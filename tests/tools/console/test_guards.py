@@ -5,6 +5,8 @@ import json
 import re
 import shutil
 import socket
+import subprocess
+import sys
 import urllib.parse
 import zipfile
 
@@ -251,3 +253,8 @@ def test_what_cannot_start_says_why_and_leaves_nothing(tmp_path, capfd):
         ):
             assert execute(["console", *words]) == 2
             assert reason in capfd.readouterr().err
+
+
+def test_the_server_starts_without_the_compiler():
+    code = "import sys, tools.console.server; sys.exit('numba' in sys.modules)"
+    assert subprocess.run([sys.executable, "-c", code]).returncode == 0
