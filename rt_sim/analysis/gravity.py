@@ -18,6 +18,4 @@ def gravity_field(
         prepared = prepared_file(Path(shape), unit_size(units, "m"))
     except ValueError as error:
         raise InputError(str(error), file=shape) from None
-    if not prepared.measures.closed:
-        raise InputError("is not closed, so has no field; `neohil shape` says where", file=shape)
     return field_map(uniform_body(prepared, density, exact=exact), points)

@@ -117,7 +117,7 @@ def test_a_plain_shape_and_a_ball_have_penumbras_too(tmp_path, cut):
     ball = {"shape": "point", "radius": 5e5, "gm": 1, "spin_period": "none"}
     for body, top, away in ((wall, 500, 1000), (ball, 5e5, 6e5)):
         tables = {"central_body": body, "sun": {"direction": [-1, 0, 0]}}
-        sim = probe({}, position=[away, 0, top - away * cut * SUN_SIZE], tables=tables)
+        sim = probe({}, position=[away, 0, top - away * cut * SUN_SIZE], rate=1, tables=tables)
         assert rows(sim, "sight/sun/probe")["share"][0] == pytest.approx(segment(cut), abs=0.01)
 
 
