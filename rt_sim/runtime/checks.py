@@ -48,9 +48,8 @@ def validate(sim: Simulation) -> None:
 
     Tables that only a run can name, such as the flight software's telemetry, are left until then.
     """
-    from rt_sim.runtime.log_header import (
-        tables_of,
-    )  # It brings numba, which a console does without.
+    # Imported here, as it brings numba, which the console's server does without.
+    from rt_sim.runtime.log_header import tables_of
 
     _refuse_mistakes(sim.scenario, tables_of(sim), _OF_THE_RUN)
 

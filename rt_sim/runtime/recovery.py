@@ -5,6 +5,7 @@ import os
 from pathlib import Path
 
 from rt_sim.core.errors import InputError
+from rt_sim.core.files import drafted
 from rt_sim.runtime.log_reader import Log
 
 
@@ -29,19 +30,16 @@ def recover(run: Path, out: Path | None = None) -> Recovery:
         if out is not None and os.path.lexists(out):
             raise InputError("is there already; choose another --out", file=out)
         target = out or log.path
-        draft = target.with_name(f".{target.name}.{os.getpid()}")
         try:
-            log.copy_committed(draft)
-            original = None if out else _free_name(log.path)
-            if original:
-                log.path.rename(original)
-            draft.replace(target)
+            with drafted(target) as draft:
+                log.copy_committed(draft)
+                original = None if out else _free_name(log.path)
+                if original:
+                    log.path.rename(original)
         except OSError as error:
             reason = os.strerror(error.errno) if error.errno else str(error)
             message = f"cannot write the mended log: {reason}; choose another disk with --out"
             raise InputError(message, file=target) from None
-        finally:
-            draft.unlink(missing_ok=True)
         return Recovery(target, log.left_open, log.end_time, rows, original)
 
 

@@ -17,9 +17,12 @@ class Stream:
     def __init__(self, path: str, plan: RingPlan, rows: Rows):
         self.path, self.index = path, plan.index
         ring, table = rows.rings[plan.index], getattr(rows, plan.table).array
-        columns = _columns(plan.record, "", 0)
+        columns = flat_columns(plan.record)
         if plan.table == "words":
-            columns = [("t", np.dtype(float), 0, Field("s", "Time")), *_columns(plan.record, "", 8)]
+            columns = [
+                ("t", np.dtype(float), 0, Field("s", "Time")),
+                *flat_columns(plan.record, "", 8),
+            ]
         names, formats, offsets, fields = zip(*columns, strict=True)
         size = ring.stride * table.itemsize
         self.dtype = np.dtype(
@@ -69,7 +72,9 @@ class Stream:
         return rows.copy().view(self.dtype)
 
 
-def _columns(record: type[Record], prefix: str, start: int) -> list[tuple[str, Any, int, Field]]:
+def flat_columns(
+    record: type[Record], prefix: str = "", start: int = 0
+) -> list[tuple[str, Any, int, Field]]:
     """A record's fields, with those of a record inside it under dotted names."""
     columns = []
     for name, declared in record.fields.items():
@@ -77,5 +82,5 @@ def _columns(record: type[Record], prefix: str, start: int) -> list[tuple[str, A
         if dtype.names is None:
             columns.append((prefix + name, dtype, start + offset, declared))
         else:
-            columns += _columns(declared.kind, f"{prefix}{name}.", start + offset)
+            columns += flat_columns(declared.kind, f"{prefix}{name}.", start + offset)
     return columns

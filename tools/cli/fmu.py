@@ -5,7 +5,6 @@ from typing import Annotated
 
 import typer
 
-from rt_sim.core.errors import InputError
 from tools.cli import output
 
 
@@ -15,7 +14,7 @@ def fmu(
         Path | None, typer.Option(metavar="FILE", help="By default the scenario's name, with .fmu.")
     ] = None,
     settings: output.Settings = None,
-    overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace what is there.")] = False,
+    overwrite: output.Overwrite = False,
     json: output.Json = False,
 ) -> None:
     """Write an FMI co-simulation unit, with commands as inputs and sensors as outputs."""
@@ -25,8 +24,7 @@ def fmu(
 
     loaded = load_scenario(scenario, parse_settings(settings)[0])
     out = out or Path(f"{loaded.name}.fmu")
-    if out.exists() and not overwrite:
-        raise InputError("this exists; choose another --out, or add --overwrite", file=out)
+    output.refuse_to_replace([out], overwrite)
     content, interface = unit_of(loaded)
     with written_whole(out) as draft:
         draft.write_bytes(content)

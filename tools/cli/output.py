@@ -39,6 +39,7 @@ ScenarioName = Annotated[
         autocompletion=shipped_names("scenarios"),
     ),
 ]
+Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace what is there.")]
 RunName = Annotated[Path, typer.Argument(metavar="RUN", help="A run's folder, or its run.h5.")]
 BenchName = Annotated[
     str,
@@ -118,6 +119,12 @@ def _plain(value: Any) -> Any:
     if isinstance(value, float):
         return value if math.isfinite(value) else None
     return value if value is None or isinstance(value, int) else str(value)
+
+
+def refuse_to_replace(paths: Iterable[Path], overwrite: bool) -> None:
+    for path in paths:
+        if path.exists() and not overwrite:
+            raise InputError("this exists; choose another --out, or add --overwrite", file=path)
 
 
 def speed_text(speed: float) -> str:

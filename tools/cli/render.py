@@ -34,7 +34,7 @@ def render(
         typer.Option(metavar="FILE", help="A .png or a .fits; by default VEHICLE.CAMERA.png."),
     ] = None,
     settings: output.Settings = None,
-    overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace what is there.")] = False,
+    overwrite: output.Overwrite = False,
     json: output.Json = False,
 ) -> None:
     """Write one image, with its depth, normals, body-fixed positions, masks and pose."""
@@ -52,9 +52,7 @@ def render(
         loaded = load_scenario(scenario, given)
         name = camera_named(loaded, camera)
         paths = paths_of(out or Path(f"{name}.png"))
-        for path in paths:
-            if path.exists() and not overwrite:
-                raise InputError("this exists; choose another --out, or add --overwrite", file=path)
+        output.refuse_to_replace(paths, overwrite)
         tick = math.floor(_time(at, loaded.sim.duration) * loaded.sim.rate + 1e-6)
         photo = _take(scenario, given, of_bench, name, tick)
     for path, content in files_of(photo, paths[0]).items():

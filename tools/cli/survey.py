@@ -40,7 +40,7 @@ def survey(
         "survey"
     ),
     settings: output.Settings = None,
-    overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace what is there.")] = False,
+    overwrite: output.Overwrite = False,
     json: output.Json = False,
 ) -> None:
     """Write a site's horizon, and maps of relief, lit time and sight of the Earth."""
@@ -48,9 +48,7 @@ def survey(
     from rt_sim.scenario.loading import load_scenario, parse_settings
     from tools.report import survey_page
 
-    for path in (out / name for name in _FILES):
-        if path.exists() and not overwrite:
-            raise InputError("this exists; choose another --out, or add --overwrite", file=path)
+    output.refuse_to_replace([out / name for name in _FILES], overwrite)
     loaded = load_scenario(scenario, parse_settings(settings)[0])
     site = *_place(loaded, latitude, longitude), output.quantity(height, "m", "--height")
     across = output.quantity(size, "m", "--size") if size else None

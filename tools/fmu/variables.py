@@ -7,6 +7,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from rt_sim.core.records import Record
+from rt_sim.runtime.streams import flat_columns
 from rt_sim.scenario.schema.scenario import Scenario
 
 SEED = 0
@@ -62,11 +63,7 @@ class Interface:
 
 
 def _flat(prefix: str, record: type[Record]) -> Iterator[tuple[str, str, str, str]]:
-    for name, field in record.fields.items():
-        dtype = record.dtype[name]
-        if dtype.names is not None:
-            yield from _flat(f"{prefix}.{name}", field.kind)
-            continue
+    for name, dtype, _, field in flat_columns(record):
         choices = "".join(f"; {number} {word}" for number, word in enumerate(field.choices))
         for index in np.ndindex(dtype.shape):
             part = f"[{','.join(str(i + 1) for i in index)}]" if index else ""

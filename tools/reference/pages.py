@@ -5,7 +5,8 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from rt_sim.core.device import Device, ForceModel
-from rt_sim.core.records import Field, Record
+from rt_sim.core.records import Field
+from rt_sim.runtime.streams import flat_columns
 from rt_sim.scenario import plugins
 from rt_sim.scenario.schema.base import Section
 from rt_sim.scenario.schema.scenario import Scenario
@@ -51,14 +52,17 @@ def _kinds() -> Iterator[str]:
         yield f"## `{name}`\n\n{plugins.summary(kind)}\n"
         yield from _table(
             ("Key", "Unit", "Default", "Meaning"),
-            [(f"`{k}`", f.unit, _default(f), meaning_of(f)) for k, f in _fields(kind.Parameters)],
+            [
+                (f"`{k}`", f.unit, _default(f), meaning_of(f))
+                for k, _, _, f in flat_columns(kind.Parameters)
+            ],
         )
         if not issubclass(kind, Device):
             yield "It is a force model, for a vehicle's `forces`.\n"
             continue
         records = {"Command": kind.Command} | ({} if kind.imager else {"Output": kind.Output})
         for heading, record in records.items():
-            rows = [(f"`{key}`", field.unit, meaning_of(field)) for key, field in _fields(record)]
+            rows = [(f"`{k}`", f.unit, meaning_of(f)) for k, _, _, f in flat_columns(record)]
             yield from _table((heading, "Unit", "Meaning"), rows)
         if kind.faults:
             yield f"Its own [faults](faults.md): {_quoted(kind.faults)}.\n"
@@ -74,14 +78,6 @@ def _default(field: Field) -> str:
         return ""
     value = field.default or (False if field.kind is bool else 0)
     return shown(field.choices[value] if field.choices else value, field.unit)
-
-
-def _fields(record: type[Record], prefix: str = "") -> Iterator[tuple[str, Field]]:
-    for name, field in record.fields.items():
-        if record.dtype[name].names is None:
-            yield prefix + name, field
-        else:
-            yield from _fields(field.kind, f"{prefix}{name}.")
 
 
 def _quoted(names: Iterable[str]) -> str:
