@@ -12,14 +12,18 @@ from rt_sim.core.phases import await_phase, claim, hand_in
 from rt_sim.core.tables import Table
 from rt_sim.core.threads import threaded
 from rt_sim.core.vectors import ZERO, Vec3
+from rt_sim.maths.lanes import prefetch_bytes
 from rt_sim.maths.linear import cross
 from rt_sim.surface.grains.records import CONTAINER, Bed, Contact, Mover, Tally, Trail
 
-_PLAIN_SWEEPS = 8
+_PLAIN_SWEEPS, _SHARES_A_THREAD = 8, 6
 _COUNTS, _MOST_COUNTS = 1e6, 1e12
 """For the square of the tolerance, and at most. A sum of whole numbers is the same in any order."""
 _EXACT = 1e-4
 """Of the tolerance. Below it, further sweeps would change nothing that matters."""
+_AHEAD = 8
+"""Contacts, whose sweep takes about as long as memory does to answer."""
+_CONTACT_BYTES, _MOVER_BYTES, _TRAIL_BYTES = (k.dtype.itemsize for k in (Contact, Mover, Trail))
 
 
 @inline
@@ -27,24 +31,31 @@ def allowed_residual(bed: Bed) -> float:
     return bed.recipe.tolerance * bed.recipe.smallest / bed.grid.step
 
 
+@inline
+def shares_for(threads: int) -> int:
+    """Loaded contacts cost more than slack ones, so a thread that is done helps the next."""
+    return 1 if threads == 1 else _SHARES_A_THREAD * threads
+
+
 @threaded
 def solve(bed: Bed, gates: Table[int], tallies: Table[Tally], own: int, threads: int) -> None:
     """The tallies start at zero, with one for each thread in each sweep."""
     recipe, colours, allowed = bed.recipe, bed.grid.colours, allowed_residual(bed)
+    shares = shares_for(threads)
     phase, residual, sweep, run, last_sum = 0, 0.0, 0, 0, 0
     for sweep in range(recipe.max_iterations + 1):  # The first only applies the guesses.
         momentum = run / (run + 3.0)
         for colour in range(-1 if sweep > _PLAIN_SWEEPS else 0, colours + 1):
-            for k in range(threads):
-                share = (own + k) % threads
+            for k in range(shares):
+                share = (own * shares // threads + k) % shares
                 if claim(gates, share, phase):
                     if colour < 0:
-                        _coast(bed, momentum, share, threads)
+                        _coast(bed, momentum, share, shares)
                     else:
-                        start, end = _share_of(bed, colour, share, threads)
-                        _sweep(bed, start, end, sweep, momentum, tallies[sweep * threads + share])
+                        start, end = _share_of(bed, colour, share, shares)
+                        _sweep(bed, start, end, sweep, momentum, tallies[sweep * threads + own])
                     hand_in(gates)
-            await_phase(gates, phase, threads)
+            await_phase(gates, phase, shares)
             phase += 1
         residual, total = 0.0, 0
         for k in range(sweep * threads, (sweep + 1) * threads):
@@ -57,21 +68,21 @@ def solve(bed: Bed, gates: Table[int], tallies: Table[Tally], own: int, threads:
 
 
 @inline
-def _share_of(bed: Bed, colour: int, share: int, threads: int) -> tuple[int, int]:
+def _share_of(bed: Bed, colour: int, share: int, shares: int) -> tuple[int, int]:
     start, end = bed.colour_starts[colour], bed.colour_starts[colour + 1]
     if colour == bed.grid.colours:
         return start, end if share == 0 else start
-    return start + (end - start) * share // threads, start + (end - start) * (share + 1) // threads
+    return start + (end - start) * share // shares, start + (end - start) * (share + 1) // shares
 
 
 @kernel
-def _coast(bed: Bed, momentum: float, share: int, threads: int) -> None:
+def _coast(bed: Bed, momentum: float, share: int, shares: int) -> None:
     """Go on the way that the last sweep went (Nesterov, 1983). Velocities are linear in impulses.
 
     Each impulse follows when its contact is next swept, which saves a pass through memory.
     """
     count, movers = len(bed.contacts), len(bed.grains) + bed.party.guests
-    for k in range(movers * share // threads, movers * (share + 1) // threads):
+    for k in range(movers * share // shares, movers * (share + 1) // shares):
         mover = bed.movers[k]
         mover.velocity, mover.spin = _beyond(
             bed.trails[count + k], mover.velocity, mover.spin, momentum
@@ -97,6 +108,7 @@ def _sweep(bed: Bed, start: int, end: int, sweep: int, momentum: float, tally: T
     )
     for k in range(start, end):
         contact = bed.contacts[k]
+        _fetch_ahead(bed, k, end)
         if sweep == 0:
             _exchange(bed, contact, contact.impulse, contact.couple)
             continue
@@ -122,6 +134,16 @@ def _sweep(bed: Bed, start: int, end: int, sweep: int, momentum: float, tally: T
             _exchange(bed, contact, ZERO, couple - contact.couple)
             contact.couple = couple
     tally.largest, tally.total = largest, total
+
+
+@inline
+def _fetch_ahead(bed: Bed, k: int, end: int) -> None:
+    """A large bed outgrows the cache, and a mover may lie in that of the other thread's core."""
+    far, near = k + 3 * _AHEAD, bed.contacts[min(k + _AHEAD, end - 1)]
+    prefetch_bytes(bed.contacts, far * _CONTACT_BYTES, (far + 1) * _CONTACT_BYTES)
+    prefetch_bytes(bed.trails, far * _TRAIL_BYTES, (far + 1) * _TRAIL_BYTES)
+    for mover in (near.first, near.second):
+        prefetch_bytes(bed.movers, mover * _MOVER_BYTES, (mover + 1) * _MOVER_BYTES)
 
 
 @inline

@@ -13,9 +13,9 @@ from rt_sim.geometry.triangles import closest_on_triangle
 from rt_sim.surface.colliders import Collisions
 from rt_sim.surface.grains.contacts import colour_meetings, prepare_contacts
 from rt_sim.surface.grains.moving import begin_step, finish_step
-from rt_sim.surface.grains.records import MOST_COLOURS, Bed, Tally
+from rt_sim.surface.grains.records import MOST_COLOURS, Bed, Mover, Tally
 from rt_sim.surface.grains.search import find_meetings, meet_probe, sort_balls
-from rt_sim.surface.grains.solver import solve
+from rt_sim.surface.grains.solver import shares_for, solve
 
 _BALLS_A_THREAD = 1200
 """With fewer, its share of a colour would not pay for the wait at the colour's end."""
@@ -36,9 +36,9 @@ class Stepper:
             cell_starts=_CELLS_A_BALL * balls + 64,
             colour_starts=MOST_COLOURS + 3,
             marks=grains,
-            movers=grains + len(bed.guests),
             agilities=grains,
         )
+        bed.replace(movers=_on_cache_lines(grains + len(bed.guests)))
         if len(bed.probes):
             link(meet_probe, facets_near, closest_on_triangle)
 
@@ -56,7 +56,7 @@ class Stepper:
         colour_meetings(bed)
         share_out(functools.partial(prepare_contacts, bed), threads)
         tallies = Table.blank(Tally, (bed.recipe.max_iterations + 1) * threads)
-        share_out(functools.partial(solve, bed, new_gates(threads), tallies), threads)
+        share_out(functools.partial(solve, bed, new_gates(shares_for(threads)), tallies), threads)
         bed.resize(memories=count)
         finish_step(bed)
         return bed.progress.step
@@ -67,3 +67,10 @@ class Stepper:
 
     def _find(self, is_listing: bool, own: int, threads: int) -> None:
         find_meetings(self.bed, self._collisions, self._nearby[own], is_listing, own, threads)
+
+
+def _on_cache_lines(count: int) -> Table[Mover]:
+    """Two movers that shared a line would pass it to and fro between the threads' cores."""
+    size = Mover.dtype.itemsize
+    room = np.zeros((count + 1) * size, np.uint8)
+    return Table(Mover, np.ndarray(count, Mover.dtype, room, -room.ctypes.data % size))
