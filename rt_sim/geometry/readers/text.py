@@ -20,6 +20,11 @@ _DECIMAL_COMMA = re.compile(r"[^,.]*\d,\d[^,.]*|[^,]*")
 _GROUPED = re.compile(r'(?:^|(?<=[;"\t]))-?\d{1,3}(?:(?:,\d{3})+\.|(?:[. ]\d{3})+,)\d+(?=[;"\t])')
 """A whole cell with its thousands marked, which its decimal mark makes plain."""
 _RUN_TOGETHER = re.compile(r"(?<=\d)(?=-\d*\.)")  # Full fixed-width columns: 1.0E+00-2.0E+00.
+_ERROR_NAME = r"(?:N/[AD]|NV|[¡¿]?[A-Z/0]+[!?])"
+_CELL_ERROR = re.compile(f"#{_ERROR_NAME}")
+"""A spreadsheet's, as #N/A or #DIV/0!, in any of its languages."""
+_COMMENT = re.compile(f"#(?!{_ERROR_NAME}(?![^#]*[A-Za-z]{{2}})).*", re.S)
+"""What looks like such an error begins a comment only if words follow it."""
 
 
 def lines(content: bytes) -> Iterator[tuple[int, str]]:
@@ -48,7 +53,7 @@ def number(word: str) -> float | None:
 
 def words(line: str) -> list[str]:
     """Split at spaces, commas or semicolons, with no comment, and with decimal commas as points."""
-    line = _RUN_TOGETHER.sub(" ", plain(line.partition("#")[0]))
+    line = _RUN_TOGETHER.sub(" ", plain(_COMMENT.sub("", line)))
     if any(mark in line for mark in ';"\t'):
         line = _GROUPED.sub(lambda cell: re.sub(r"[,. ](?=.*[,.])", "", cell[0]), line + "\t")
     found = line.replace(";", " ").replace("|", " ").replace('"', "").split()
@@ -71,23 +76,34 @@ def numbers(found: Iterable[str], line_number: int) -> list[float]:
 
 def numeric_lines(numbered: Iterable[tuple[int, str]]) -> Iterator[tuple[int, list[float]]]:
     """The lines of numbers. Any label before the first is skipped, and so are column headings."""
-    started, label = False, (list[str](), 0)
+    started, label = False, (0, "")
     for line_number, line in numbered:
         try:
             values = list(map(float, line.split()))
         except ValueError:
             found = words(line)
-            readable = [number(word) is not None for word in found]
-            if not (all(readable) or (started and any(readable))):
-                if 2 * sum(readable) > len(found):
-                    label = found, line_number
+            is_row = all(map(_NUMBER.fullmatch, found))
+            if not (is_row or (started and any(map(_is_value, found)))):
+                label = line_number, line
                 continue
             values = numbers(found, line_number)
         if values:
-            if not started and len(label[0]) == len(values) and label[1] == line_number - 1:
-                numbers(*label)  # It was no heading, but a first row with a bad cell.
+            if not started:
+                _refuse_a_bad_first_row(*label, len(values))
             started = True
             yield line_number, values
+
+
+def _is_value(cell: str) -> bool:
+    return bool(_NUMBER.fullmatch(cell) or _CELL_ERROR.fullmatch(cell))
+
+
+def _refuse_a_bad_first_row(line_number: int, line: str, width: int) -> None:
+    """What passed for the last heading is one, if it is as wide as a row and mostly values."""
+    cells = [cell.strip(' "') for cell in re.split(r"[,;|\t]", plain(line))]
+    for found in (words(line), [*filter(None, cells)]):  # A cell may hold several words.
+        if len(found) == width and 2 * sum(map(_is_value, found)) > width:
+            numbers(found, line_number)
 
 
 @dataclasses.dataclass(frozen=True)
