@@ -101,6 +101,11 @@ def _gathered(
     for n, m in np.argwhere(lacking)[:1]:
         raise ValueError(f"it lacks degree {n} and order {m}; was it cut short?")
     values[0, 0, 0] = 1.0 if np.isnan(values[0, 0, 0]) else values[0, 0, 0]
+    if abs(values[0, 0, 0] - 1) > 0.01:
+        raise ValueError(
+            f"its coefficient of degree 0 is {values[0, 0, 0]:g}, so the body would not pull with "
+            "its GM; if it is a whole field of gravity, delete that line"
+        )
     cosines, sines = np.nan_to_num(values)
     return Coefficients(cosines, sines, radius, gm)
 

@@ -32,10 +32,6 @@ class Coefficients:
     def degree(self) -> int:
         return len(self.cosines) - 1
 
-    def up_to(self, degree: int) -> "Coefficients":
-        kept = np.s_[: degree + 1, : degree + 1]
-        return dataclasses.replace(self, cosines=self.cosines[kept], sines=self.sines[kept])
-
 
 def prepare_harmonics(coefficients: Coefficients, valid_beyond: float) -> Harmonics:
     degree, radius = coefficients.degree + 2, coefficients.radius

@@ -23,6 +23,7 @@ class Ground(NamedTuple):
     slope: Reals
     """Above a right angle, what lies there falls off."""
     area: Reals
+    """As a share of the whole."""
 
 
 class Equilibrium(NamedTuple):

@@ -87,7 +87,11 @@ def test_those_of_a_shape_converge_to_its_polyhedron():
     points *= 1.4 * coefficients.radius / np.linalg.norm(points, axis=1, keepdims=True)
     wanted, errors = field_map(exact, points), []
     for degree in (2, 8, 24, 48):
-        found = field_map(world_of(coefficients.up_to(degree), exact.body.gm), points)
+        kept = np.s_[: degree + 1, : degree + 1]
+        cut = Coefficients(
+            coefficients.cosines[kept], coefficients.sines[kept], coefficients.radius
+        )
+        found = field_map(world_of(cut, exact.body.gm), points)
         errors.append(abs(found.acceleration - wanted.acceleration).max())
     errors = np.array(errors) / abs(wanted.acceleration).max()
     assert (errors[1:] < 0.1 * errors[:-1]).all() and errors[-1] < 1e-9
@@ -144,6 +148,7 @@ def test_unnormalised_coefficients_are_normalised(tmp_path):
         (SHADR.format(1)[:-26], "lacks degree 2 and order 2; was it cut short"),
         (SHADR.format(2), "normalisation is 2"),
         (SHADR.format(1) + " 2, 1, 0, 0\n", "line 5 gives degree 2 and order 1 again"),
+        (SHADR.format(1) + " 0, 0, 0, 0\n", "coefficient of degree 0 is 0,"),
         (SHADR.format(1).replace("0.08", "o.08"), "line 4"),
         ("PDS_VERSION_ID = PDS3\n", "is a PDS label"),
         ("radius 1\nend_of_head\n", "no gravity_constant"),
