@@ -49,6 +49,8 @@ def coverage(
     most_images: int | None = None,
 ) -> Coverage:
     """Neither the camera nor the Sun may be further than `max_angle` from the ground's normal."""
+    if not 0 < max_angle <= math.pi / 2:
+        raise InputError("must be in radians, above 0 and at most pi/2", key="max_angle")
     shape = shape_of(log) if shape is None else shape
     shots, mesh = shots_of(log, camera, most_images), mesh_of(shape)
     corners, normals = mesh.vertices[mesh.facets], shape.facets.array["normal"].copy()

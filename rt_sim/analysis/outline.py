@@ -50,7 +50,7 @@ def horizon(
 ) -> Horizon:
     """At so many even azimuths. `up` is by default away from the origin."""
     eye = _outside(shape, position)
-    zenith = unit_vectors(np.asarray(eye if up is None else up, float))
+    zenith = unit_vectors(eye if up is None else _direction(up, "up"))
     if not zenith.any() or count < 3:
         raise InputError("needs a direction for up, and three azimuths or more", key="horizon")
     axes = np.array(compass(Vec3(*zenith.tolist())))
@@ -76,6 +76,7 @@ def horizon(
 def limb(shape: Shape, position: ArrayLike, sun: ArrayLike | None = None) -> Limb:
     """Each edge is cut in eight, and each piece goes by its middle. With no `sun`, none is lit."""
     eye, vertices, facets = _outside(shape, position), shape.vertices.array, shape.facets.array
+    to_sun = None if sun is None else _direction(sun, "sun")
     faces = ((eye - vertices[facets["a"]]) * facets["normal"]).sum(axis=1) > 0
     start, end, one, other = _edges_of(shape)
     kept = np.where(other < 0, faces[one], faces[one] != faces[other])
@@ -88,9 +89,9 @@ def limb(shape: Shape, position: ArrayLike, sun: ArrayLike | None = None) -> Lim
     clearance = _CLEAR * (np.abs(eye).max() + np.abs(vertices).max())
     is_open = cast(shape, eye, middles + clearance * outward - eye)[1] < 0
     lit = np.zeros(len(edges), bool)
-    if sun is not None and len(edges):
+    if to_sun is not None and len(edges):
         inside = middles + 1e-3 * (centres - middles) + clearance * front["normal"]
-        lit = (front["normal"] @ np.asarray(sun, float) > 0) & (cast(shape, inside, sun)[1] < 0)
+        lit = (front["normal"] @ to_sun > 0) & (cast(shape, inside, to_sun)[1] < 0)
     return Limb(edges[is_open], lit[is_open])
 
 
@@ -103,6 +104,13 @@ def _outside(shape: Shape, position: ArrayLike) -> Reals:
     if is_closed(shape) and is_inside(shape, Vec3(*eye.tolist()), math.inf):
         raise InputError("lies inside the body; give a point above the ground", key="position")
     return eye
+
+
+def _direction(given: ArrayLike, key: str) -> Reals:
+    way = np.asarray(given, float)
+    if way.shape != (3,) or not (np.isfinite(way).all() and way.any()):
+        raise InputError("must be a direction: three finite numbers, not all zero", key=key)
+    return way
 
 
 def _edges_of(shape: Shape) -> Indices:

@@ -94,7 +94,7 @@ class Survey:
 
     def eye(self, latitude: float, longitude: float, height: float) -> Reals:
         """In the body's frame."""
-        if not (abs(latitude) <= math.pi / 2 and math.isfinite(longitude) and height >= 0):
+        if not (abs(latitude) <= math.pi / 2 and math.isfinite(longitude + height) and height >= 0):
             raise InputError("needs a latitude within 90 deg, and a height of zero or more")
         way = radial(latitude, longitude)
         if np.isnan(radius := self._radii(way[None])[0][0]):
@@ -113,6 +113,8 @@ class Survey:
         times: int = 180,
     ) -> Chart:
         """`size` across. The times are the middles of equal parts of the scenario's duration."""
+        if not (0 <= height < math.inf and 0 < size < math.inf and pixels > 0):
+            raise InputError("needs a height of zero or more, and a size and pixels above zero")
         centre = self.eye(latitude, longitude, 0.0)
         east, north, _ = np.array(compass(as_vec3(centre)))
         steps = (np.arange(pixels) - (pixels - 1) / 2) * size / pixels

@@ -15,3 +15,17 @@ def test_far_from_a_shape_its_field_is_a_points(tmp_path):
     path.write_text(obj(mesh.vertices, mesh.facets[:6]))
     with pytest.raises(InputError, match="the mesh is open"):
         gravity_field(path, "km", 1950.0, [away])
+
+
+@pytest.mark.parametrize(
+    ("density", "points", "key"),
+    [
+        (1950.0, [[9, 8], [7, 6], [5, 4]], "points"),
+        (1950.0, [[9, np.nan, 7]], "points"),
+        (-1950.0, [[9, 8, 7]], "density"),
+    ],
+)
+def test_bad_numbers_are_refused(tmp_path, density, points, key):
+    (path := tmp_path / "a.obj").write_text(obj(box().vertices, box().facets))
+    with pytest.raises(InputError, match=f"{key}: must be"):
+        gravity_field(path, "m", density, points)

@@ -77,3 +77,10 @@ def test_bad_places_are_refused(function):
     ):
         with pytest.raises(InputError, match=words):
             function(shape, place)
+
+
+@pytest.mark.parametrize(("function", "key"), [(analysis.horizon, "up"), (analysis.limb, "sun")])
+@pytest.mark.parametrize("way", [(0, 0, 0), (1, 2), (1, math.nan, 2)])
+def test_bad_directions_are_refused(function, key, way):
+    with pytest.raises(InputError, match=f"{key}: must be a direction"):
+        function(SPHERE, (300, -100, 50), way)

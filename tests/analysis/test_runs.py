@@ -53,6 +53,8 @@ def test_one_image_covers_a_cap_and_a_whole_turn_covers_a_belt(run):
         one, turn = (analysis.coverage(log, "probe.eye", None, angle, n) for n in (1, None))
         with pytest.raises(InputError, match=r"no camera 'probe\.ey'; did you mean .*probe\.eye"):
             analysis.coverage(log, "probe.ey")
+        with pytest.raises(InputError, match="max_angle: must be in radians"):
+            analysis.coverage(log, "probe.eye", max_angle=50)
     assert one.areas.sum() == pytest.approx(4e4 * math.pi, rel=1e-3)
     assert (one.share(), turn.share()) == pytest.approx(
         ((1 - math.cos(angle)) / 2, math.sin(angle)), rel=0.01
