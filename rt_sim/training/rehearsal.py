@@ -49,6 +49,11 @@ class Rehearsal(Testbed):
         """The score so far."""
         return result_of(self._read()).summary()
 
+    def rewind(self, checkpoint: str | Path) -> None:
+        super().rewind(checkpoint)
+        if not self._read().log.rewinds:  # It is another run's, whose story these logs lack.
+            self._exercise.begin()
+
     def _load(self, scenario: str | Path, overrides: Mapping[str, Any]) -> Scenario:
         self.lesson, loaded = load_lesson(scenario, overrides)
         return loaded

@@ -111,6 +111,8 @@ def _propellant(archive: Archive) -> dict[str, float]:
     used = {}
     for name, vehicle in archive.scenario["vehicles"].items():
         row = archive.truth.latest(f"truth/{name}", archive.now)
-        if vehicle.get("propellant") and row is not None and "propellant" in row.dtype.names:
-            used[name] = vehicle["propellant"] - float(row["propellant"])
+        stores = [vehicle, *vehicle.get("tanks", {}).values()]
+        loaded = sum(store.get("propellant", 0.0) for store in stores)
+        if loaded and row is not None and "propellant" in row.dtype.names:
+            used[name] = loaded - float(row["propellant"])
     return used

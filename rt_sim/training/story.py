@@ -21,12 +21,13 @@ COMMAND, SENT, LOST = "command", "sent", "lost"
 INSTRUCTOR, MESSAGE = "instructor", "message"
 STATION, OUTAGE, SIGNAL = "ground station", "outage", "signal"
 STICK, TAKEN, RELEASED = "stick", "taken", "released"
+TESTBED, REWOUND = "testbed", "rewound"
 FAULT, FAULT_CLEARED = "fault", "fault_cleared"
 
 LONGEST_MESSAGE = 1000
 
 _PAIRS = {(INSTRUCTOR, MESSAGE), (STATION, OUTAGE), (STATION, SIGNAL)}
-_PAIRS |= {(STICK, TAKEN), (STICK, RELEASED)}
+_PAIRS |= {(STICK, TAKEN), (STICK, RELEASED), (TESTBED, REWOUND)}
 
 
 @dataclasses.dataclass
@@ -102,8 +103,8 @@ class Story:
             self.outages.switch(t)
         elif kind == TAKEN:
             self.by_hand.append([t])
-        elif kind == RELEASED and self.by_hand:
-            self.by_hand[-1][1:] = [t]
+        elif kind in (RELEASED, REWOUND) and self.by_hand and len(self.by_hand[-1]) == 1:
+            self.by_hand[-1].append(t)
         elif kind == FAULT:
             self.faults.append(Fault(name, event.source, text.removesuffix(" begins"), t))
         elif kind == FAULT_CLEARED:

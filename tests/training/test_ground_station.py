@@ -173,6 +173,40 @@ def test_a_rewind_brings_back_the_alarms_and_all_that_was_on_its_way(train):
         assert replay(log).first_difference is None
 
 
+def test_another_runs_checkpoint_brings_its_alarms_and_its_outage(tmp_path):
+    lesson = write_lesson(tmp_path, outages={"gap": {"at": 2, "duration": 9}})
+    with rt_sim.train(lesson, out=tmp_path / "first") as desk:
+        desk.command("fill", level=3)
+        desk.run_for(3)
+        saved = desk.checkpoint()
+    with rt_sim.train(lesson) as desk:
+        desk.rewind(saved)
+        view = desk.look()
+    assert ([alarm["name"] for alarm in view["alarms"]], view["signal"]) == (["tank.level"], False)
+
+
+def test_a_rewind_lets_go_of_the_stick(train):
+    desk = train()
+    desk.stick(turn=(0, 0, 0.5))
+    desk.run_for(2)
+    saved = desk.checkpoint()
+    desk.run_for(1)
+    desk.rewind(saved)
+    desk.run_for(3)
+    desk.finish()
+    with Archive(desk.log.parents[2]) as archive:
+        assert archive.story_at(5).by_hand == [[0, 2]]
+
+
+def test_the_propellant_used_counts_that_of_tanks(train):
+    jet = {"type": "thruster", "thrust": 2, "specific_impulse": 70, "tank": "b"}
+    sat = {"tanks": {"a": {"propellant": 1.5}, "b": {"propellant": 0.7}}, "devices": {"jet": jet}}
+    leak = {"at": 0, "device": "sat.jet", "fault": "stuck_open"}
+    desk = train(changes={"vehicles": {"sat": sat}}, faults={"leak": leak})
+    desk.run_for(4)
+    assert desk.result()["propellant"] == {"sat": pytest.approx(2 * 4 / 70 / 9.80665, rel=0.01)}
+
+
 def test_the_standings_as_they_go_end_as_the_score_does(train):
     level = "telemetry.tank.level"
     objectives = {
