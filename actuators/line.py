@@ -36,6 +36,8 @@ def wound(line: LineParameters, length: float, span: float, tension: float, dt: 
 
 @inline
 def recoil(site: Site, fired_ns: int, impulse: float) -> None:
-    if site.t_ns < fired_ns + _SHOT_NS:
+    left = (fired_ns + _SHOT_NS - site.t_ns) / 1e9
+    if left > 0.0:
         site.wake_ns = fired_ns + _SHOT_NS
-        site.force = Z_AXIS * (-impulse / (_SHOT_NS * 1e-9))
+        # A shot that goes off as a misfire ends is in a span that was not cut for it.
+        site.force = Z_AXIS * (-impulse / (_SHOT_NS * 1e-9) * (left / max(site.dt, left)))

@@ -52,6 +52,16 @@ def test_a_harpoon_recoils_and_its_line_stops_the_vehicle_if_it_reached(tmp_path
     )
 
 
+@pytest.mark.parametrize("until", [0.02, 0.0234, 0.0295])
+def test_a_harpoon_that_goes_off_as_its_misfire_ends_has_the_same_recoil(until):
+    dud = {"at": 0, "until": until, "device": "probe.h", "fault": "misfire"}
+    sim = probe({"h": HARPOON}, tables={"events": {"dud": dud}})
+    sim.devices["probe.h"].command(fire=True)
+    rows = record(sim, 0.05, "h")
+    assert rows["t"][rows["fired"]][0] == pytest.approx(0.03)
+    assert sim.vehicles["probe"].velocity == pytest.approx([0, 0, 6 / MASS])
+
+
 def test_a_harpoon_pulls_out_above_its_holding_force(tmp_path):
     sim = above(tmp_path, {"h": HARPOON | {"holding_force": 6}}, 2)
     sim.devices["probe.h"].command(fire=True, tension=3)
