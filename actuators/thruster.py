@@ -118,11 +118,9 @@ class Thruster(Device):
             state.isolated |= command.isolate
         opening = _opening(state)
         site.power = parameters.valve_power if state.valve > 0.0 else 0.0
-        if opening == 0.0 and state.level == 0.0:
-            return
         if state.valve > 0.0 and state.closes_ns != _NEVER:
             site.wake_ns = state.closes_ns
-        if site.dt == 0.0:
+        if site.dt == 0.0 or (opening == 0.0 and state.level == 0.0):
             return
         thrust = parameters.thrust * _mean_level(state, opening, parameters.valve_lag, site.dt)
         if parameters.specific_impulse > 0.0:

@@ -61,6 +61,15 @@ def test_the_valves_rules(keys, commands, seconds_at_full):
     assert impulse_of(vehicle) == pytest.approx(4.5 * seconds_at_full, abs=1e-10)
 
 
+def test_a_pulse_that_begins_with_no_thrust_still_ends_on_time():
+    blocked = {"at": 0, "until": 0.13, "device": "probe.jet", "fault": "weak", "value": 1}
+    keys = {"tables": {"events": {"blocked": blocked}}, "battery": {"capacity": 100}}
+    sim, jet, vehicle = fitted(valve_power=7, vehicle=keys)
+    jet.command(at_ns=110_000_000, on_time=0.05)
+    assert record(sim, 1, "power/probe")["consumed"][-1] == pytest.approx(7 * 0.05)
+    assert impulse_of(vehicle) == pytest.approx(4.5 * 0.03)
+
+
 def test_off_its_axis_it_turns_the_vehicle():
     place, direction = np.array([0.3, -0.2, 0.1]), np.array([2, 3, -6]) / 7
     sim, jet, vehicle = fitted(position=place.tolist(), direction=direction.tolist())
