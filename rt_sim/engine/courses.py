@@ -39,13 +39,13 @@ def follow_courses(model: Model, start: float, span: float) -> None:
         model.running.kind, model.running.index = GROUP, place
         group = model.groups[place]
         weigh_bodies(model, group, start)
-        _feel(model, group, -1.0, span)
+        _feel(model, group, start, span, False)
         has_power = course.battery < 0 or not model.charges[course.battery].is_flat
         _drive(model, course, progress, start, span, has_power)
         _move_joints(model, group, span)
         take_pose(model, index, start + span, has_power)
         weigh_bodies(model, group, start + span)
-        _feel(model, group, 1.0, span)
+        _feel(model, group, start + span, span, True)
 
 
 @job
@@ -86,7 +86,8 @@ def _drive(
         if to_go > _NUDGE:
             progress.heading = unit(cross(cross(here, stop.way), here))
         move = _ground_ahead(model.world, progress, stride) - here
-        taken = norm(move) / course.speed
+        # A stride of a few nanoseconds can be lost in the rounding of its place.
+        taken = max(norm(move), 0.5 * stride) / course.speed
         if taken > left or stride == course.speed * left < to_go:
             stride, taken = stride * left / taken, left  # A slope makes the way longer.
             move = _ground_ahead(model.world, progress, stride) - here
@@ -172,21 +173,27 @@ def _move_joints(model: Model, group: Group, h: float) -> None:
 
 
 @inline
-def _feel(model: Model, group: Group, sign: float, h: float) -> None:
-    """What an inertial sensor felt, from the two ends of a span: sign is -1 at its start."""
+def _feel(model: Model, group: Group, t: float, h: float, is_end: bool) -> None:
+    """What an inertial sensor felt, from the two ends of a span.
+
+    The sums are in A, where little changes however far the central body turns in the span.
+    """
     for i in range(group.first, group.last):
         motion, sensed = model.forest.motions[i], model.forest.states[i].sensed
         if not model.forest.bodies[i].senses:
             continue
-        if sign < 0.0:
-            motion.start.attitude = motion.attitude
-            motion.start.velocity = motion.velocity + motion.gravity * (0.5 * h)
+        q_AW, spin_W = conjugate(body_attitude(model.world, t)), spin(model.world, t)
+        R_AW, q_AB, start = matrix(q_AW), compose(q_AW, motion.attitude), motion.start
+        velocity, turning = R_AW @ motion.velocity, R_AW @ spin_W
+        falling = R_AW @ (motion.gravity - cross(spin_W, motion.velocity))
+        if not is_end:
+            start.attitude, start.angular_velocity = q_AB, turning
+            start.velocity = velocity + falling * (0.5 * h)
             continue
-        turn = rotation_vector(compose(conjugate(motion.start.attitude), motion.attitude))
-        midway = compose(motion.start.attitude, about(unit(turn), 0.5 * norm(turn)))
-        push = motion.velocity - motion.gravity * (0.5 * h) - motion.start.velocity
-        sensed.turn += turn
-        sensed.push += transpose(matrix(midway)) @ push
+        turn = rotation_vector(compose(conjugate(start.attitude), q_AB))
+        R_BA = transpose(matrix(compose(start.attitude, about(unit(turn), 0.5 * norm(turn)))))
+        sensed.turn += turn + R_BA @ (start.angular_velocity + turning) * (0.5 * h)
+        sensed.push += R_BA @ (velocity - falling * (0.5 * h) - start.velocity)
 
 
 @job

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from rt_sim.core.errors import InputError
-from tests.devices.rig import probe, record, rotation
+from tests.devices.rig import SKEW, probe, quaternion, record, rotation
 from tests.operations.moon import BODY, GM, RADIUS, flown, globe, raster, rows, standing
 
 GRAVITY = GM / RADIUS**2
@@ -61,6 +61,30 @@ def test_it_heads_up_its_slope_and_its_devices_feel_that(tmp_path):
     )
     assert np.array(imu.delta_velocity) / 10 == pytest.approx(GRAVITY * slope, abs=2e-3)
     assert np.array(imu.delta_angle) / 10 == pytest.approx(-math.tau / 1e6 * slope, abs=4e-7)
+
+
+@pytest.mark.parametrize("step", [10, 3600, 10_800])
+def test_an_imu_that_stands_feels_its_weight_and_the_spin_at_any_step(tmp_path, step):
+    vehicle = standing(31, 47, attitude=quaternion(SKEW), devices={"imu": {"type": "imu"}})
+    sim = flown(globe(tmp_path), {"v": vehicle}, {"spin_period": "4 h"}, step=step, frames=2)
+    truth, imu = rows(sim, "truth/v")[-1], sim.devices["v.imu"].output
+    p, spin = truth["position"], np.array([0, 0, math.tau / 14_400])
+    held = GM * p / np.linalg.norm(p) ** 3 + np.cross(spin, np.cross(spin, p))
+    to_body = rotation(truth["attitude"]).inv()
+    assert np.array(imu.delta_velocity) / step == pytest.approx(to_body.apply(held), rel=1e-9)
+    assert np.array(imu.delta_angle) / step == pytest.approx(to_body.apply(spin), rel=1e-9)
+
+
+@pytest.mark.parametrize(("latitude", "longitude"), [(31, 47), (-52, 90)])
+def test_commands_a_nanosecond_apart_do_not_disturb_a_drive(tmp_path, latitude, longitude):
+    goal = {"latitude": f"{latitude + 1} deg", "longitude": f"{longitude} deg"}
+    keys = {"route": route(speed=0.05, waypoints={"goal": goal})}
+    keys["devices"] = {"water": {"type": "store", "capacity": 1}}
+    sim = flown(globe(tmp_path), {"v": standing(latitude, longitude, **keys)}, step=60)
+    for at_ns in range(1, 40):
+        sim.devices["v.water"].command(at_ns=at_ns)
+    sim.step(1)
+    assert rows(sim, "routes/v")["distance"][-1] == pytest.approx(3, rel=1e-5)
 
 
 def test_it_halts_where_its_battery_runs_flat(tmp_path):
