@@ -52,7 +52,8 @@ class Flywheel(Device):
             lacking = p.inertia * (wanted + site.angular_velocity.z) - site.rotor_momentum
             site.rotor_torque = clamp(lacking / site.dt, -most, most)
             speed = site.rotor_momentum / p.inertia - site.angular_velocity.z
-            site.power = site.work = max(site.rotor_torque * speed, 0.0)
+            mean_speed = speed + 0.5 * site.rotor_torque * site.dt / p.inertia
+            site.power = site.work = max(site.rotor_torque * mean_speed, 0.0)
 
     @staticmethod
     def sample(

@@ -83,8 +83,9 @@ def _motor(p: WheelParameters, state: WheelState, torque: float, site: Site, spe
     friction = p.coulomb_friction + state.seized
     dry = clamp(to_stop, -friction, friction)
     site.rotor_torque = (motor - drag + dry) * (inertial / stiffness)
-    site.power = max(motor * (speed + 0.5 * site.rotor_torque / inertial), 0.0) / p.efficiency
-    site.work = max(site.rotor_torque * speed, 0.0)
+    mean_speed = speed + 0.5 * site.rotor_torque / inertial
+    site.power = max(motor * mean_speed, 0.0) / p.efficiency
+    site.work = max(site.rotor_torque * mean_speed, 0.0)
 
 
 class ReactionWheel(Device):

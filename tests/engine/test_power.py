@@ -74,6 +74,23 @@ def test_a_wheel_draws_the_energy_that_it_gains_over_its_efficiency():
     assert 1e3 - record(sim, 10, "power/probe")["energy"][-1] == pytest.approx(50 / 0.8, rel=1e-6)
 
 
+@pytest.mark.parametrize(
+    ("keys", "command"),
+    [
+        ({"type": "reaction_wheel"}, {"torque": 0.1}),
+        ({"type": "flywheel", "motor_torque": 0.1}, {"speed": 500}),
+    ],
+)
+def test_an_ideal_rotor_gains_all_that_it_draws_and_makes_no_heat(keys, command):
+    vehicle = {"battery": {"capacity": 1e3}, "inertia": [1e9] * 3}
+    vehicle["thermal"] = {"box": {"capacity": 900, "temperature": 250}}
+    sim = probe({"rotor": keys | {"inertia": 0.01}}, rate=1, **vehicle)
+    sim.devices["probe.rotor"].command(**command)
+    power, heat = record(sim, 4, "power/probe", "heat/probe/box")
+    assert power["consumed"][-1] == pytest.approx(0.5 * 0.01 * 40**2)
+    assert heat["gained"][-1] == pytest.approx(0, abs=1e-9)
+
+
 def test_an_ion_engine_starts_late_and_throttles_along_its_table():
     keys = {"min_throttle": 0.2, "min_specific_impulse": 1900, "start_time": 2.345}
     engine = {"type": "ion_engine", "thrust": "92 mN", "specific_impulse": 3100, **keys}
