@@ -65,12 +65,15 @@ class IonEngine(Device):
             state.thrust = state.power = 0.0
         if state.is_lit and site.t_ns < state.ready_ns:
             site.wake_ns = state.ready_ns
-        elif state.is_lit and site.dt > 0.0:
+        elif state.is_lit:
             throttle, exhaust = min(max(command.throttle, p.min_throttle), 1.0), p.specific_impulse
             if p.min_specific_impulse > 0.0:
                 lowered = (1.0 - throttle) / (1.0 - p.min_throttle)
                 exhaust += (p.min_specific_impulse - p.specific_impulse) * lowered
             exhaust *= STANDARD_GRAVITY
+            if site.dt == 0.0:  # So that the coming span is cut where this load drains the battery.
+                site.power = 0.5 * throttle * p.thrust * exhaust / p.efficiency
+                return
             state.thrust = min(throttle * p.thrust, site.propellant * exhaust / site.dt)
             state.power = 0.5 * state.thrust * exhaust / p.efficiency
             state.impulse += state.thrust * site.dt

@@ -102,6 +102,18 @@ def test_an_ion_engine_starts_late_and_throttles_along_its_table():
     assert 3.6e6 - power["energy"][-1] == pytest.approx(impulse * exhaust / 2 / 0.6)
 
 
+def test_an_ion_engine_stops_as_it_drains_the_battery_within_its_first_frame():
+    engine = {"type": "ion_engine", "thrust": 0.1, "specific_impulse": 3000}
+    sim = probe({"ion": engine}, rate=1 / 600, propellant=1, battery={"capacity": 1e4})
+    sim.devices["probe.ion"].command(throttle=0.8)
+    sim.step(2)
+    impulse = 2 * 0.6 * 1e4 / (3000 * 9.80665)
+    assert [(e.kind, e.t) for e in sim.take_events()] == [
+        ("brown_out", pytest.approx(impulse / 0.08))
+    ]
+    assert sim.vehicles["probe"].velocity[2] == pytest.approx(impulse / 12, rel=1e-5)
+
+
 def test_a_store_runs_out_sooner_with_a_leak():
     store = {"type": "store", "capacity": 5, "used": 1, "use": "0.84 kg/day"}
     leak = {"at": "1 day", "device": "probe.oxygen", "fault": "leak", "value": "0.74 kg/day"}
