@@ -9,7 +9,7 @@ from rt_sim.core.records import Float32
 from rt_sim.core.tables import Table
 from rt_sim.environment.appearance import LAWS, Appearance, Hapke, Look
 from rt_sim.maths.random import stream_key
-from rt_sim.scenario.schema.world import Celestial
+from rt_sim.scenario.schema.celestial import Celestial
 
 _MOST_PIXELS = 2**28
 

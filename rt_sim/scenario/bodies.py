@@ -31,7 +31,9 @@ from rt_sim.geometry.patches import Crater, Patch
 from rt_sim.geometry.shape import mesh_of
 from rt_sim.maths.linear import norm
 from rt_sim.maths.rotations import compose, from_rotation_vector
-from rt_sim.scenario.schema.world import CENTRAL, SUN, Celestial, CentralBody
+from rt_sim.scenario.schema.celestial import Celestial
+from rt_sim.scenario.schema.central_body import CentralBody
+from rt_sim.scenario.schema.sky import CENTRAL, SUN
 from rt_sim.scenario.sky import planets
 
 if TYPE_CHECKING:

@@ -17,7 +17,7 @@ from rt_sim.scenario.bodies import Solid, blaming, initial_attitude, key_of, sky
 from rt_sim.scenario.epochs import ephemeris_time
 from rt_sim.scenario.regolith import with_regolith
 from rt_sim.scenario.schema.scenario import Scenario
-from rt_sim.scenario.schema.world import CENTRAL
+from rt_sim.scenario.schema.sky import CENTRAL
 
 
 def terms_of_world(scenario: Scenario) -> tuple[object, ...]:

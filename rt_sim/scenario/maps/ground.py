@@ -25,7 +25,8 @@ from rt_sim.geometry.maps.meshing import Focus, globe_on, graded_on
 from rt_sim.geometry.mesh import Mesh, Reals, unit_vectors
 from rt_sim.geometry.patches import Patch, radial, with_patch
 from rt_sim.scenario.maps.loading import load_map, recipe_of
-from rt_sim.scenario.schema.world import CENTRAL, CentralBody
+from rt_sim.scenario.schema.central_body import CentralBody
+from rt_sim.scenario.schema.sky import CENTRAL
 from rt_sim.scenario.units import Refusal
 
 if TYPE_CHECKING:

@@ -1,4 +1,4 @@
-"""`[central_body.terrain]`, and `[central_body.thermal]`."""
+"""`[central_body.terrain]`."""
 
 from typing import Annotated, Literal, Self
 
@@ -15,7 +15,6 @@ from rt_sim.scenario.schema.base import (
     Positive,
     Section,
     Seed,
-    Share,
     Unit,
     within,
 )
@@ -116,17 +115,3 @@ class Terrain(Section):
                 raise Refusal('goes with projection = "north_polar" or "south_polar"', key)
         if self.centre and not self.cell:
             raise Refusal("is required with a centre", "cell")
-
-
-class GroundHeat(Section):
-    """Of [the ground's heat](heat.md#the-ground).
-
-    - inertia: Thermal inertia, in J/(m²·K·√s).
-    - emissivity, bond_albedo
-    - heat_flow: From within, in W/m².
-    """
-
-    inertia: Annotated[float, Unit("J/(m^2*K*s^0.5)"), Positive] = 200.0
-    emissivity: Annotated[Share, Positive] = 0.9
-    bond_albedo: Share = 0.1
-    heat_flow: Annotated[float, Unit("W/m^2"), NonNegative] = 0.0

@@ -13,6 +13,8 @@ import pydantic
 from rt_sim.core.errors import InputError
 from rt_sim.scenario import plugins
 from rt_sim.scenario.schema.base import Name, look_up, under
+from rt_sim.scenario.schema.celestial import Celestial
+from rt_sim.scenario.schema.central_body import CentralBody
 from rt_sim.scenario.schema.checks import Check
 from rt_sim.scenario.schema.contact import Contact, Ending
 from rt_sim.scenario.schema.devices import DeviceSpec
@@ -22,11 +24,11 @@ from rt_sim.scenario.schema.events import Event
 from rt_sim.scenario.schema.flight_software import FlightSoftware
 from rt_sim.scenario.schema.operations import check_prescribed_alone
 from rt_sim.scenario.schema.regolith import Sandbox, Soil
-from rt_sim.scenario.schema.sky import check_sky, start_from_oem
+from rt_sim.scenario.schema.sky import CENTRAL, Sky, Sun
+from rt_sim.scenario.schema.sky_checks import check_sky, start_from_oem
 from rt_sim.scenario.schema.ties import check_ties
 from rt_sim.scenario.schema.time import Checkpoints, Log, Sim
 from rt_sim.scenario.schema.vehicles import Tether, Vehicle
-from rt_sim.scenario.schema.world import CENTRAL, Celestial, CentralBody, Sky, Sun
 from rt_sim.scenario.units import Refusal
 
 Paced = TypeVar("Paced", Log, FlightSoftware)

@@ -13,7 +13,7 @@ from rt_sim.geometry.shape import mesh_of
 from rt_sim.maths.linear import as_vec3, unit
 from rt_sim.scenario.bodies import Solid, blaming, initial_attitude, key_of, sky_names
 from rt_sim.scenario.epochs import ephemeris_time
-from rt_sim.scenario.schema.world import CENTRAL, SUN
+from rt_sim.scenario.schema.sky import CENTRAL, SUN
 from rt_sim.scenario.sky import turning
 from rt_sim.scenario.sky.ephemeris import Ephemeris
 from rt_sim.scenario.sky.planets import SUN_GM

@@ -10,7 +10,8 @@ import numpy as np
 from rt_sim.geometry.mesh import Reals
 from rt_sim.scenario.bodies import blaming, key_of
 from rt_sim.scenario.epochs import ephemeris_time
-from rt_sim.scenario.schema.world import CENTRAL, SUN, Celestial
+from rt_sim.scenario.schema.celestial import Celestial
+from rt_sim.scenario.schema.sky import CENTRAL, SUN
 from rt_sim.scenario.sky.kepler import states_on
 from rt_sim.scenario.sky.planets import SUN_GM, planet_states
 from rt_sim.scenario.sky.turning import Motion

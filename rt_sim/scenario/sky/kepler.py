@@ -10,7 +10,7 @@ from scipy.spatial.transform import Rotation
 from rt_sim.geometry.mesh import Reals
 
 if TYPE_CHECKING:
-    from rt_sim.scenario.schema.world import Orbit
+    from rt_sim.scenario.schema.sky import Orbit
 
 OBLIQUITY = np.radians(84381.448 / 3600)
 """Of the ecliptic of J2000, as JPL's elements and SPICE's ECLIPJ2000 have it."""

@@ -1,4 +1,4 @@
-"""`[central_body]`, `[bodies.NAME]`, `[sun]` and `[sky]`."""
+"""`[bodies.NAME]`: the keys of any body, which `[central_body]` has too."""
 
 from __future__ import annotations
 
@@ -9,17 +9,14 @@ from typing import Annotated, Any, Literal, Self
 import pydantic
 from pydantic import BeforeValidator, PlainValidator
 
-from rt_sim.core.constants import ASTRONOMICAL_UNIT
 from rt_sim.scenario.schema.base import (
     Angle,
-    Direction,
     File,
     Flag,
     Integer,
     Length,
     LengthUnit,
     Mass,
-    Name,
     NonNegative,
     Number,
     Position,
@@ -33,19 +30,14 @@ from rt_sim.scenario.schema.base import (
     read_direction,
     within,
 )
-from rt_sim.scenario.schema.contact import Region, Surface
-from rt_sim.scenario.schema.flight_software import Files
-from rt_sim.scenario.schema.maps import GroundHeat, Terrain
-from rt_sim.scenario.schema.terrain import Patch
-from rt_sim.scenario.schema.time import Epoch
+from rt_sim.scenario.schema.contact import Surface
+from rt_sim.scenario.schema.sky import Orbit
 from rt_sim.scenario.text import did_you_mean
 from rt_sim.scenario.units import Refusal, to_si
 
 ITOKAWA_MASS = 3.58e10
 """In kg, from Hayabusa (Science 312, 2006). The made shape has it unless told otherwise."""
 
-CENTRAL, SUN = "central_body", "sun"
-"""Their names, where a key names a body."""
 Planet = Literal[
     "mercury", "venus", "earth", "mars", "jupiter", "saturn", "uranus", "neptune", "moon"
 ]
@@ -66,7 +58,7 @@ def _read_shape(value: Any) -> Path | str:
         raise
 
 
-_Shape = Annotated[
+Shape = Annotated[
     Path | Literal["rubble_pile", "ellipsoid", "box", "point", "terrain"],
     PlainValidator(_read_shape),
 ]
@@ -103,59 +95,6 @@ def _read_pole(value: Any) -> tuple[float, ...]:
     )
 
 
-class Orbit(Section):
-    """An ellipse, by its elements.
-
-    - around: Or `"central_body"`, or one of the `[bodies]`.
-    - semi_major_axis
-    - eccentricity, inclination, node, periapsis: The last two are the longitude of the ascending
-      node, and the argument of periapsis.
-    - mean_anomaly, epoch [0; t = 0]: Where it is at that [date](sky.md#dates).
-    - plane [`"ecliptic"` around the Sun, else `"world"`]: From which the angles count: the ecliptic
-      of J2000, or the world's x and y.
-    """
-
-    around: str = SUN
-    semi_major_axis: Annotated[Length, Positive]
-    eccentricity: Annotated[Number, within(0, 0.9999)] = 0.0
-    inclination: Angle = 0.0
-    node: Angle = 0.0
-    periapsis: Angle = 0.0
-    mean_anomaly: Angle = 0.0
-    epoch: Epoch | None = None
-    plane: Literal["ecliptic", "world"]
-
-    @pydantic.model_validator(mode="before")
-    @classmethod
-    def _choose_plane(cls, table: Any) -> Any:
-        if not isinstance(table, dict):
-            return table
-        return {"plane": "ecliptic" if table.get("around", SUN) == SUN else "world", **table}
-
-
-class Harmonics(Section):
-    """[Spherical harmonics](asteroid.md#other-fields), in place of the shape's own gravity.
-
-    - file: PDS SHADR or ICGEM. With none, they are computed from the shape.
-    - degree [the file's]: At most 1,000; from a shape, 100.
-    """
-
-    file: File | None = None
-    degree: Annotated[Integer, within(0, 1000)] | None = None
-
-
-class Mascon(Section):
-    """A lump or a void, which changes its gravity.
-
-    - position, radius: Of a uniform ball, in the body's frame.
-    - mass: Added to the body's. Below zero it is a void.
-    """
-
-    position: Position
-    mass: Annotated[float, Unit("kg")]
-    radius: Annotated[Length, Positive]
-
-
 class HapkeLaw(Section):
     """For `reflectance = "hapke"`.
 
@@ -187,7 +126,7 @@ class Celestial(Section):
         ("radius", "extents"),
     )
 
-    shape: _Shape = "point"
+    shape: Shape = "point"
     shape_units: LengthUnit | None = None
     seed: Seed = 0
     facets: Annotated[Integer, within(500, 1_000_000)] | None = None
@@ -300,126 +239,3 @@ class Celestial(Section):
     def as_written(self, table: dict[str, Any]) -> dict[str, Any]:
         is_stated = "spin_period" in self.model_fields_set
         return table | ({"spin_period": self.spin_period or "none"} if is_stated else {})
-
-
-class CentralBody(Celestial):
-    """Leave it out for free space. [The asteroid](asteroid.md) describes the formats and the
-    methods.
-
-    - shape: A shape file; `"rubble_pile"`, a made shape of Itokawa's size; `"ellipsoid"`; `"box"`;
-      `"point"`, a point mass; or `"terrain"`, which a `terrain` table implies.
-    - extents []: For an ellipsoid or a box: its whole lengths along x, y and z.
-    - facets [81,920; 20,480]: Of the made rubble pile or a whole map; of an ellipsoid.
-    - subdivisions: So many times, each facet is [cut into four](asteroid.md#fine-ground). Gravity
-      stays as it was.
-    - roughness: The slope of the hills that each of those adds, up to 0.3.
-    - radius: For a point: the size of its shadow.
-    - shape_units []: For a file: its unit of length, as `"km"`.
-    - seed: Of the made shape, and of its mottling.
-    - density, mass, gm []: One of them. The made shape defaults to Itokawa's mass, 3.58e10 kg. With
-      none, the GM of its harmonics, its kernels or its planet serves.
-    - spin_period, tumble, spice_frame []: One of them: a time, `"none"`, `"locked"` or `"lunar"`;
-      its first angular velocity in its own axes; or a frame's name. See [how it
-      turns](sky.md#how-a-body-turns).
-    - spice, planet: In place of an orbit: its name or number in the kernels; or a planet's name, or
-      `"moon"`.
-    - gravity_shape: A coarser shape file, in the same unit, that [pulls](asteroid.md#other-fields)
-      in place of `shape`.
-    - pole: The direction about which it turns, right-handed, in the world; or a table of its
-      `right_ascension` and `declination`.
-    - prime_meridian: How far it has turned at t = 0: from the world's +x, or for a tilted pole from
-      its equator's ascending node, as the IAU counts.
-    - recentre: Move the shape so that its centroid is at the origin.
-    - gravity: Or `"exact"`, `"tree"`, `"point"` for all of its mass at its centroid, or `"none"`,
-      which needs no mass.
-    - reflectance: Or `"lambert"`, `"lommel_seeliger"` or `"hapke"`: see [light](camera.md#light).
-    - albedo: The mean I/F of ground that is lit and seen from overhead. With Hapke's law it only
-      presets exposures.
-    - albedo_map: A PNG, TIFF or JPEG of all longitudes and latitudes, which [varies the
-      albedo](camera.md#albedo).
-    - albedo_map_west: The longitude of its left edge.
-    - mottling: The deviation of a made pattern in the albedo, as a share, up to 0.5.
-    - mottling_size: That pattern's largest patches. Its finest are 1,024 times smaller.
-    """
-
-    shape: _Shape = "rubble_pile"
-    terrain: Terrain | None = None
-    thermal: GroundHeat = GroundHeat()
-    gravity_shape: File | None = None
-    subdivisions: Annotated[Integer, within(0, 8)] = 0
-    roughness: Annotated[Number, within(0, 0.3)] = 0.0
-    harmonics: Harmonics | None = None
-    mascons: dict[Name, Mascon] = pydantic.Field(default_factory=dict)
-    patches: dict[Name, Patch] = pydantic.Field(default_factory=dict)
-    regions: dict[Name, Region] = pydantic.Field(default_factory=dict)
-
-    @property
-    def source(self) -> Path | None:
-        """The file of its shape or of its map; None if its ground is made."""
-        if self.terrain:
-            return self.terrain.file
-        return self.shape if isinstance(self.shape, Path) else None
-
-    @property
-    def is_refined(self) -> bool:
-        """Its ground is then finer than the shape that pulls."""
-        return bool(self.subdivisions or self.patches or self.terrain)
-
-    @property
-    def has_mass(self) -> bool:
-        return super().has_mass or bool(self.harmonics and self.harmonics.file)
-
-    @pydantic.model_validator(mode="after")
-    def _check_gravity(self) -> Self:
-        given = [key for key in ("gravity_shape", "harmonics", "mascons") if getattr(self, key)]
-        if given and self.gravity == "none":
-            raise Refusal('would do nothing, with gravity = "none"', given[0])
-        if self.gravity == "point" and (self.gravity_shape or self.harmonics):
-            raise Refusal('would do nothing, with gravity = "point"', given[0])
-        if self.terrain and (self.subdivisions or self.recentre):
-            key = "subdivisions" if self.subdivisions else "recentre"
-            raise Refusal("would part the ground from its map; leave it out", key)
-        if self.roughness and not self.subdivisions:
-            raise Refusal("is that of the subdivisions, and there are none", "roughness")
-        for key in ("patches", "regions", "subdivisions"):
-            if getattr(self, key) and self.shape == "point":
-                raise Refusal("need a shape to be set into", key)
-        if any(patch.shape for patch in self.patches.values()) and self.shape_units is None:
-            raise Refusal('is required for a patch\'s shape: give "km" or "m"', "shape_units")
-        if self.gravity_shape and not isinstance(self.shape, Path):
-            raise Refusal("is a coarser form of a shape file, but none is given", "gravity_shape")
-        if self.harmonics and self.harmonics.file is None:
-            if self.shape == "point":
-                raise Refusal("is required, for a point has no harmonics", "harmonics.file")
-            if not 0 < (self.harmonics.degree or 0) <= 100:
-                raise Refusal("is required, from 1 to 100; or give a file", "harmonics.degree")
-        return self
-
-
-class Sun(Section):
-    """Leave it out for darkness.
-
-    - direction [from the central body's orbit]: Toward the Sun, in the world, for one that stands
-      still.
-    - distance: With a direction.
-    - pulls [if it has no direction]: Whether its gravity acts.
-    """
-
-    direction: Direction | None = None
-    distance: Annotated[Length, Positive] = ASTRONOMICAL_UNIT
-    pulls: Flag | None = None
-
-    @pydantic.model_validator(mode="after")
-    def _check(self) -> Self:
-        if self.direction is None and self.distance != ASTRONOMICAL_UNIT:
-            raise Refusal("goes with a direction; an orbit gives its own", "distance")
-        return self
-
-
-class Sky(Section):
-    """Where the [ephemerides](sky.md) come from.
-
-    - kernels: [SPICE kernels](sky.md#kernels) and meta-kernels. A later one overrides an earlier.
-    """
-
-    kernels: Files = ()
