@@ -36,11 +36,12 @@ from rt_sim.scenario.assembly.ejecta import build_ejecta
 from rt_sim.scenario.assembly.hardware import build_hardware, in_pool, nanoseconds
 from rt_sim.scenario.assembly.heat import build_heat, warm_ground
 from rt_sim.scenario.assembly.layout import Layout, body_name, span_of
-from rt_sim.scenario.assembly.linking import Plugins, Progress, link_engine
+from rt_sim.scenario.assembly.linking import Progress, link_engine
 from rt_sim.scenario.assembly.loose_ground import loose_ground_tables, make_room
 from rt_sim.scenario.assembly.meetings import build_collisions, ending_tables
 from rt_sim.scenario.assembly.parts import battery_tables
 from rt_sim.scenario.assembly.placement import place_all, place_vehicles
+from rt_sim.scenario.assembly.plugins import Plugins
 from rt_sim.scenario.assembly.rows import RingPlan, build_rows, sightlines_of
 from rt_sim.scenario.assembly.settling import alone, settle
 from rt_sim.scenario.assembly.tethers import build_tethers, string_beads
