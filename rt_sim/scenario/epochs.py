@@ -60,7 +60,7 @@ def read_epoch(value: Any) -> str:
 def nanoseconds_since(epoch: str, start: str) -> int:
     """From a link's epoch to a moment. Leap seconds count, except in Unix time."""
     if epoch == UNIX:
-        return _utc_of(tai_ns(start))[0]
+        return _unix_ns(tai_ns(start))
     return tai_ns(start) - tai_ns(_NAMED.get(epoch, epoch))
 
 
@@ -90,11 +90,6 @@ def ephemeris_time(moment: str) -> float:
 def calendar_text(since_j2000_ns: int) -> str:
     """In the scale that it was counted in, which must have no leap seconds."""
     return _iso(_J2000_NS + since_j2000_ns, False)
-
-
-def utc_text(moment_ns: int) -> str:
-    """Of a moment in TAI. In a leap second it reads 60."""
-    return _iso(*_utc_of(moment_ns))
 
 
 def tdb_text(et: float) -> str:
@@ -127,11 +122,11 @@ def _iso(calendar_ns: int, is_leap: bool) -> str:
     return (f"{text[:-2]}60" if is_leap else text) + fraction
 
 
-def _utc_of(moment_ns: int) -> tuple[int, bool]:
+def _unix_ns(moment_ns: int) -> int:
+    """Of a moment in TAI. A leap second repeats the one before it."""
     calendar_ns = moment_ns - _leaps_at(moment_ns - _leaps_at(moment_ns))
-    if calendar_ns + _leaps_at(calendar_ns) - moment_ns > _SECOND // 2:
-        return calendar_ns - _SECOND, True
-    return calendar_ns, False
+    is_leap = calendar_ns + _leaps_at(calendar_ns) - moment_ns > _SECOND // 2
+    return calendar_ns - is_leap * _SECOND
 
 
 def _leaps_at(calendar_ns: int) -> int:

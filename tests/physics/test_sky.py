@@ -71,9 +71,10 @@ def test_a_date_is_the_ephemeris_time_that_spice_says(kernels, text):
 
 
 def test_leap_seconds_count_and_false_ones_are_refused():
-    start = epochs.tai_ns("2016-12-31T23:59:58.25Z")
-    texts = [epochs.utc_text(start + second * 10**9)[11:] for second in range(4)]
-    assert texts == ["23:59:58.250000", "23:59:59.250000", "23:59:60.250000", "00:00:00.250000"]
+    dates = [*(f"2016-12-31T23:59:{s}.25Z" for s in (58, 59, 60)), "2017-01-01T00:00:00.25Z"]
+    assert [epochs.nanoseconds_since(dates[0], date) / 1e9 for date in dates] == [0, 1, 2, 3]
+    unix = [epochs.nanoseconds_since("unix", date) - 1_483_228_800 * 10**9 for date in dates]
+    assert unix == [-1.75e9, -0.75e9, -0.75e9, 0.25e9]
     assert epochs.read_moment("MJD 53644.125 UTC") == DATE
     for wrong in ("2015-12-31T23:59:60Z", "JD 2453644.5", "2453644.5", "yesterday"):
         with pytest.raises(ValueError, match=r"no leap second|JD 2453644\.5 TDB"):
