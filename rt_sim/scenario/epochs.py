@@ -34,6 +34,7 @@ def read_moment(value: Any) -> str:
     """In one spelling. A date with no scale or zone is UTC; a Julian date must name its scale."""
     try:
         calendar_ns, scale, is_leap = _parsed(str(value))
+        text = _iso(calendar_ns, is_leap)
     except (ValueError, OverflowError):
         raise ValueError(
             'expected a date and time, as "2005-10-01T00:00:00Z", "2005-10-01T00:00:00 TDB" (or '
@@ -41,7 +42,7 @@ def read_moment(value: Any) -> str:
         ) from None
     if is_leap and _leaps_at(calendar_ns + _SECOND) - _leaps_at(calendar_ns) < _SECOND:
         raise ValueError(f"there was no leap second at {shown(value)}")
-    return _iso(calendar_ns, is_leap) + ("Z" if scale == "UTC" else f" {scale}")
+    return text + ("Z" if scale == "UTC" else f" {scale}")
 
 
 def read_epoch(value: Any) -> str:

@@ -129,6 +129,8 @@ BOOM = f"{SHIP}.links.boom"
         ("sim.seed", -1, "at least 0"),
         ("sim.seed", True, "whole number"),
         ("sim.epoch", "01/10/2005", "2005-10-01T00:00:00Z"),
+        ("sim.epoch", "JD 53644.5 TDB", "JD 2453644.5 TDB"),
+        ("sim.epoch", "JD 24536445 TDB", "JD 2453644.5 TDB"),
         ("log.rate", "7 Hz", "nearest rates that do are 6.666667 Hz and 7.5 Hz"),
         ("flight_software.rate", "100 Hz", "faster than the frame rate"),
         ("central_body.spin_period", False, 'never guessed.*"none"'),
