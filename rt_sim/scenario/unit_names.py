@@ -205,6 +205,8 @@ def _exponent(tokens: list[str]) -> Fraction:
 def _named(name: str) -> Measure:
     if name in _SPELLINGS:
         return measure_of(_SPELLINGS[name])
+    if name in ("mil", "mils"):  # pint's is an angle, a tenth of NATO's.
+        raise ValueError(f'"{name}" has several meanings; write mrad, or thou for 0.001 inch')
     if name in _COUNTS:
         return Measure()
     known = _known_names()

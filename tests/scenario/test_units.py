@@ -84,6 +84,7 @@ def test_data_sheet_spellings(text, unit, expected):
         ("30 g", "m/s^2", "standard gravity is g0"),
         ("3 mg", "kg", "is an acceleration; .*milligram"),
         ("20 degC", "K", "not a plain multiple"),
+        ("2 mil", "rad", "several meanings"),
         ("3 parsnips", "m", "not a unit"),
         ("3 kg/m s", "kg*s/m", "two ways"),
         ("1 h 30 min", "s", "cannot read"),
