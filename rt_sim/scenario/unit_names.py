@@ -11,13 +11,13 @@ import decimal
 import functools
 import json
 import math
-import os
 import re
 from fractions import Fraction
 from pathlib import Path
 from typing import Any
 
 from rt_sim.core.cache import cache_folder
+from rt_sim.core.files import drafted
 
 _BASES = ("kg", "m", "s", "rad", "A", "K", "mol", "cd", "bit")
 _PINT_BASES = (
@@ -232,10 +232,8 @@ def _known_names() -> dict[str, list[float]]:
 
 
 def _save(known: dict[str, list[float]]) -> None:
-    draft = _cache_file().with_suffix(f".{os.getpid()}")
-    with contextlib.suppress(OSError):
-        draft.write_text(json.dumps(known))
-        draft.replace(_cache_file())
+    with contextlib.suppress(OSError), drafted(_cache_file()) as draft:
+        draft.write_text(json.dumps(known), "utf-8")
 
 
 @functools.cache

@@ -92,4 +92,4 @@ def _table(headings: tuple[str, ...], rows: Iterable[Iterable[str]]) -> Iterator
 
 if __name__ == "__main__":
     for name, text in pages().items():
-        Path(sys.argv[1], name).write_text(text, "utf-8")
+        Path(sys.argv[1], name).write_text(text, "utf-8", newline="\n")
