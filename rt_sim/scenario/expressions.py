@@ -23,7 +23,7 @@ from rt_sim.scenario import terms
 from rt_sim.scenario.terms import FUNCTIONS, PLAIN, Term
 from rt_sim.scenario.text import did_you_mean
 from rt_sim.scenario.unit_names import Measure, measure_of
-from rt_sim.scenario.units import shown, to_si
+from rt_sim.scenario.units import shown, to_si, unit_in
 
 _LONGEST = 2000
 _DEEPEST = 60
@@ -93,8 +93,7 @@ def compile_expression(text: str, tables: Mapping[str, Columns]) -> Term:
 
 def quantity(text: str) -> tuple[float, str]:
     """A number with any unit: its value in SI, and the unit as it was written."""
-    value = to_si(text, None)
-    return value, re.sub(r"^\s*[-+−–]?[\d_.]+([eE][-+]?\d+)?", "", text).strip()
+    return to_si(text, None), unit_in(text)
 
 
 def _refuse_other_forms(node: ast.AST, within: ast.expr, depth: int) -> None:

@@ -41,6 +41,12 @@ def to_si(value: Any, unit: str | None) -> float:
     return number
 
 
+def unit_in(text: str) -> str:
+    """Of a quantity, as it was written; "" if it has none."""
+    match = _QUANTITY.fullmatch(text.translate(_TYPOGRAPHY).strip())
+    return match[2] if match else ""
+
+
 def array_to_si(value: Any, unit: str | None) -> Any:
     """A quantity, or nested lists of them, or "[1, 2, 3] deg/s", as a float or nested tuples."""
     if hasattr(value, "tolist"):

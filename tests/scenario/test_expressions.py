@@ -5,7 +5,9 @@ import pytest
 from scipy.spatial.transform import Rotation
 
 from rt_sim.runtime.log_format import table_of
+from rt_sim.scenario.criteria import criterion_of
 from rt_sim.scenario.expressions import compile_expression, parse
+from rt_sim.scenario.schema.checks import Check
 from rt_sim.scenario.terms import FUNCTIONS
 from rt_sim.scenario.unit_names import measure_of
 
@@ -187,3 +189,8 @@ def test_any_expression_is_refused_or_gives_its_stated_shape_and_the_same_row_by
             np.testing.assert_allclose(together, apart, rtol=1e-9, err_msg=text, strict=True)
             accepted += 1
     assert accepted > 1000
+
+
+def test_a_limit_may_have_a_typeset_minus_in_its_exponent():
+    check = Check(always="truth.a.p.x", below="2e−3 km")
+    assert criterion_of(check, TABLES).high == 2.0

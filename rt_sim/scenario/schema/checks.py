@@ -7,9 +7,9 @@ from typing import Annotated, Any, Literal, Self
 import pydantic
 from pydantic import AfterValidator, BeforeValidator
 
-from rt_sim.scenario.expressions import parse, quantity
+from rt_sim.scenario.expressions import parse
 from rt_sim.scenario.schema.base import NonNegative, Section, Time
-from rt_sim.scenario.units import Refusal, to_si
+from rt_sim.scenario.units import Refusal, to_si, unit_in
 
 Mode = Literal["always", "eventually", "at_end"]
 MODES: tuple[Mode, ...] = ("always", "eventually", "at_end")
@@ -22,9 +22,8 @@ def _read_expression(text: str) -> str:
 
 def _read_limit(value: Any) -> float | str:
     """A limit keeps its unit as written: its dimension is judged once the expression's is known."""
-    if isinstance(value, str) and quantity(value)[1]:
-        return str(value).strip()
-    return to_si(value, None)
+    number = to_si(value, None)
+    return str(value).strip() if isinstance(value, str) and unit_in(value) else number
 
 
 Expression = Annotated[str, AfterValidator(_read_expression)]
