@@ -137,6 +137,7 @@ BOOM = f"{SHIP}.links.boom"
         ("central_body.spin_period", 0, '"none"'),
         ("central_body.shape", "rubble-pile", 'did you mean "rubble_pile"'),
         ("central_body.shape_units", "km", "no shape is given"),
+        ("central_body.extents", [90, 50, 40], "no shape is given"),
         ("central_body.gravity", "exakt", 'did you mean "exact"'),
         ("central_body.pole", [0, 0, 0], "cannot be zero"),
         ("central_body.recentre", "yes", "true or false"),

@@ -197,6 +197,8 @@ class Celestial(Section):
             )
         if "shape_units" in table and not table.keys() & {"shape", "patches"}:
             raise Refusal("is for a shape file, but no shape is given", "shape_units")
+        if "extents" in table and "shape" not in table:
+            raise Refusal('is for shape = "ellipsoid" or "box", but no shape is given', "extents")
         sources = [table.get(key) for key in ("density", "mass", "gm", "spice", "planet")]
         field = table.get("harmonics")
         sources.append(field.get("file") if isinstance(field, dict) else None)
