@@ -106,8 +106,9 @@ def solid_of(scenario: Scenario, name: str, kernels: Kernels | None) -> Solid:
         coarser = _coarser(scenario, given, prepared) if given.gravity_shape else None
         coefficients = _coefficients(given, coarser or prepared)
         concentrated = GRAVITATIONAL_CONSTANT * sum(each.mass for each in given.mascons.values())
+    whole = prepared if prepared.measures.closed else coarser or prepared
     with blaming(scenario, f"{key}.spice" if given.spice else key):
-        gm = _gm(given, prepared.measures.volume, coefficients, kernels)
+        gm = _gm(given, whole.measures.volume, coefficients, kernels)
     if concentrated and not gm + concentrated > 0:
         raise scenario.error(f"{key}.mascons", "they take away more than the body's whole mass")
     _check_shape(scenario, key, given, prepared, gm)

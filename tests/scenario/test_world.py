@@ -116,6 +116,12 @@ def test_an_open_mesh_is_terrain_and_never_pulls(file):
     assert cast_ray(world, 0.0, Vec3(0.0, 0.0, 2000.0), Vec3(0.0, 0.0, -1.0), 1e4)[0] == 250.0
 
 
+def test_under_an_open_mesh_a_density_is_that_of_the_gravity_shape(file):
+    body = file(facets=QUADS[1:]) | {"gravity_shape": file(name="whole.obj")["shape"]}
+    volume = np.ptp(BOX.vertices, axis=0).prod() * 1e9
+    assert world_of(body | {"density": 2000}).body.gm == pytest.approx(G * 2000 * volume)
+
+
 def test_the_cache_goes_by_content_and_repeats_its_notices(file, caplog, monkeypatch):
     facets = [*BOX.facets[:-1], BOX.facets[-1, ::-1]]
     first = world_of(file(facets=facets) | {"density": 2000})
