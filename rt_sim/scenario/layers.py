@@ -40,7 +40,7 @@ _SHELF_OF = {
 
 _MISPLACED = "names a whole scenario, so belongs at the top of the file, before any [table]"
 _DEEPEST = 32
-_NOTHING: tuple[object, ...] = (None, 0, "", {}, ORIGIN, UNTURNED)
+_NOTHING: tuple[object, ...] = (None, 0, "", (), {}, ORIGIN, UNTURNED)
 
 
 @dataclasses.dataclass(frozen=True)

@@ -160,6 +160,10 @@ def test_false_removes_a_key_or_a_table_but_is_a_value_for_a_flag(base, write):
         assert scenario.devices["probe.eye"].model_extra == {"shot_noise": False}
 
 
+def test_false_removes_a_list_of_files(base):
+    assert with_settings(base, f"sky.kernels={base}", "sky.kernels=false").sky.kernels == ()
+
+
 def test_false_never_brings_back_a_default_that_is_not_nothing(base):
     for key, value in [("central_body.gravity", "tree"), ("central_body.surface.friction", 0.7)]:
         overrides = {key.rpartition(".")[0]: {key.rpartition(".")[2]: value}, key: False}
