@@ -45,6 +45,12 @@ def test_all_that_ships_fits_its_schema(checker, shelf):
         schema.validate(tomllib.loads(path.read_text("utf-8")))
 
 
+def test_the_schema_of_a_bench_reaches_its_devices(checker):
+    schema = checker("bench")
+    assert schema.is_valid({"devices": {"probe": {"imu": {"sample": {"apid": 5}}}}})
+    assert not schema.is_valid({"devices": {"probe": {"imu": {"sample": {"apd": 5}}}}})
+
+
 def test_the_schema_explains_keys_and_marks_wrong_ones(checker):
     schema = checker("scenario")
     for path in shipped("vehicles").values():

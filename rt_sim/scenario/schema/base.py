@@ -73,10 +73,12 @@ class Section(pydantic.BaseModel):
         """This table and all that can lie within it, by paths such as "vehicles.NAME.collider"."""
         yield path, cls
         for name, field in cls.model_fields.items():
-            suffix = ".NAME" if typing.get_origin(field.annotation) is dict else ""
-            for kind in (field.annotation, *typing.get_args(field.annotation)):
+            inner, held = f"{path}.{name}".lstrip("."), field.annotation
+            while typing.get_origin(held) is dict:
+                inner, held = f"{inner}.NAME", typing.get_args(held)[1]
+            for kind in (held, *typing.get_args(held)):
                 if isinstance(kind, type) and issubclass(kind, Section):
-                    yield from kind.tables(f"{path}.{name}{suffix}".lstrip("."))
+                    yield from kind.tables(inner)
 
     def as_written(self, table: dict[str, Any]) -> dict[str, Any]:
         """Amends this section's dump, where the plain one would not load back."""
