@@ -31,9 +31,12 @@ def path_from(value: str | Path, folder: Path | None = None) -> Path:
             "backslash is an escape, so write / in its place, or use single quotes"
         )
     folder = folder or folder_of(value)
-    path = folder / os.path.expanduser(value)  # noqa: PTH111 (Path's raises for an unknown user)
-    if "\\" in str(value) and not os.path.lexists(path):
-        path = folder / str(value).replace("\\", "/")
+    path, with_slashes = (
+        folder / os.path.expanduser(text)  # noqa: PTH111 (Path's raises for an unknown user)
+        for text in (str(value), str(value).replace("\\", "/"))
+    )
+    if path != with_slashes and not os.path.lexists(path):
+        path = with_slashes
     real = os.path.realpath(path)
     # A shell's <(...) is a link to a pipe, which has no path of its own.
     return path if os.path.exists(path) and not os.path.exists(real) else Path(real)  # noqa: PTH110

@@ -277,6 +277,17 @@ def test_bad_toml_gets_its_line_and_a_cure(base, line, words):
     assert (error.file, error.message[:8], words in error.message) == (base, "line 12 ", True)
 
 
+def test_a_path_from_home_may_have_backslashes(base, monkeypatch):
+    for name in ("HOME", "USERPROFILE"):
+        monkeypatch.setenv(name, str(base.parent))
+    assert with_settings(base, r"central_body.shape=~\shapes\rock.obj") == load_scenario(base)
+
+
+@pytest.mark.parametrize("address", ["serial://COM3", r"serial://\\.\COM12"])
+def test_a_windows_port_lies_in_no_folder(address):
+    assert load_bench("sil", {"link.address": address}).link.address == address
+
+
 def test_a_binary_file_is_refused(write):
     assert "binary" in str(refusal(load_scenario, write("run.h5", b"\x89HDF\r\n\x1a\n\0\0\0\xff")))
 

@@ -38,7 +38,7 @@ def vehicle(tmp_path, text=ROBOT, encoding="utf-8", **keys):
 
 def assert_moves_as_in_mujoco(path, root, joints, tolerance):
     """`joints` has, for each of our links, the name of its joint. MuJoCo reads the file itself."""
-    text = re.sub(r"<(visual|collision)>.*?</\1>", "", path.read_text(), flags=re.DOTALL)
+    text = re.sub(r"<(visual|collision)>.*?</\1>", "", path.read_text("utf-8"), flags=re.DOTALL)
     text = (
         text.replace("<limit lower", '<limit effort="1" velocity="1" lower')
         if "café" in text
@@ -81,7 +81,7 @@ def test_canadarm2_on_a_free_base_moves_as_in_mujoco(shared, caplog):
 
 
 def test_a_tree_with_massless_frames_moves_as_in_mujoco(tmp_path):
-    (path := tmp_path / "robot.urdf").write_text(ROBOT)
+    (path := tmp_path / "robot.urdf").write_text(ROBOT, "utf-8")
     # MuJoCo's principal axes of a full tensor are good to about this.
     assert_moves_as_in_mujoco(path, "bus", {"arm": "to_arm", "hub": "to_hub"}, 1e-6)
 
@@ -111,6 +111,15 @@ def test_a_mesh_is_found_in_its_package_and_odd_names_are_mended(tmp_path, caplo
     found = vehicle(tmp_path, ROBOT.replace('<box size="1 2 3"/>', mesh).replace('"arm"', '"2/a"'))
     assert (found.collider.mesh.name, found.collider.mesh_units) == ("bus.stl", 0.001)
     assert "link_2_a" in found.links and "2/a as link_2_a" in caplog.text
+
+
+def test_a_mesh_is_found_by_an_address_with_a_drive(tmp_path):
+    file = tmp_path / ("" if tmp_path.drive else "C:") / "bus.stl"
+    file.parent.mkdir(exist_ok=True)
+    file.touch()
+    address = file.as_uri() if tmp_path.drive else "file:///C:/bus.stl"
+    text = ROBOT.replace('<box size="1 2 3"/>', f'<mesh filename="{address}"/>')
+    assert vehicle(tmp_path, text).collider.mesh == file
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,7 @@
 """A bench's `[link]` and `[links.NAME]`. See docs/links.md."""
 
 import dataclasses
+import re
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
@@ -29,6 +30,8 @@ from rt_sim.scenario.text import folder_of, path_from, text_in
 from rt_sim.scenario.units import Refusal, shown, to_si
 
 NEVER = "never"
+_WINDOWS_PORT = re.compile(r"serial://(COM\d+|\\\\\.\\.+)", re.IGNORECASE)
+r"""As COM3 or \\.\COM12, which lie in no folder."""
 
 
 def _read_wait(value: Any) -> float | str:
@@ -48,7 +51,7 @@ def _read_address(value: Any) -> str:
         raise ValueError(str(error)) from None
     if "?" in value:
         raise ValueError("give what follows the ? as keys of the link, as baud = 115200")
-    if address.host or not address.place:
+    if address.host or not address.place or _WINDOWS_PORT.fullmatch(value):
         return "".join(value)
     return f"{address.scheme}://{folder_of(value) / address.place}"
 

@@ -1,5 +1,6 @@
 """A URDF link's `<collision>`, as the keys of a collider."""
 
+import re
 from pathlib import Path
 from typing import Any
 from urllib.parse import unquote
@@ -38,7 +39,7 @@ def shape_of(collision: Element, folder: Path) -> tuple[dict[str, Any] | None, s
 def _find(name: str, folder: Path) -> Path | None:
     """Beside the URDF, or for package://NAME/PATH under a folder that holds the URDF."""
     scheme, _, rest = unquote(name).replace("\\", "/").rpartition("://")
-    places = [folder / rest]
+    places = [folder / re.sub("^/(?=[A-Za-z]:/)", "", rest)]  # As in file:///C:/meshes/bus.stl
     if scheme == "package":
         within = rest.partition("/")[2]
         places += [above / tail for above in (folder, *folder.parents) for tail in (rest, within)]
