@@ -2,8 +2,11 @@
 
 import math
 import os
+import shutil
+from pathlib import Path
 
 import numpy as np
+import psutil
 import pytest
 import rasterio
 import rasterio.warp
@@ -13,6 +16,7 @@ from rt_sim.geometry.maps.heights import directions_of, soundings
 from rt_sim.geometry.mesh import unit_vectors
 from rt_sim.geometry.shape import is_closed, mesh_of
 from rt_sim.runtime.photograph import photograph
+from rt_sim.scenario.maps import loading
 from rt_sim.scenario.maps.ground import map_of
 from rt_sim.scenario.world import build_world
 from tests.operations.moon import BODY, RADIUS, flown, globe, raster, scenario, sounded, standing
@@ -251,6 +255,30 @@ def test_a_bad_map_is_refused_with_its_cause(tmp_path, make, key, words):
     with pytest.raises(InputError, match=words) as refusal:
         read(make(tmp_path))
     assert refusal.value.key == f"central_body.terrain.{key}"
+
+
+@pytest.mark.parametrize("has_lost_a_race", [False, True])
+def test_a_map_is_cached_by_the_rules_of_windows(tmp_path, monkeypatch, has_lost_a_race):
+    def replace(draft, path):
+        if has_lost_a_race:
+            shutil.copy(draft, path)
+        if has_lost_a_race or str(draft) in [m.path for m in psutil.Process().memory_maps()]:
+            raise PermissionError(13, "Access is denied")
+        draft.rename(path)
+
+    (cache := tmp_path / "cache").mkdir()
+    monkeypatch.setattr(loading, "cache_folder", lambda _: cache)
+    given = scenario(raster(tmp_path, HEIGHTS)).central_body.terrain
+    monkeypatch.setattr(Path, "replace", replace)
+    assert loading.load_map(given).grid.highest == HEIGHTS.max()
+    assert [path.suffix for path in cache.iterdir()] == [""]
+
+
+def test_a_map_that_cannot_be_opened_is_refused(tmp_path):
+    loaded = scenario(raster(tmp_path, HEIGHTS))
+    loaded.central_body.terrain.file.unlink()
+    with pytest.raises(InputError, match=r"terrain\.file: cannot read"):
+        map_of(loaded)
 
 
 def test_a_site_or_a_waypoint_off_the_map_is_refused(tmp_path):

@@ -4,6 +4,7 @@ import contextlib
 import functools
 import hashlib
 import logging
+import os
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
@@ -40,14 +41,12 @@ def _digest(path: Path, size: int, changed: int) -> str:
 
 def load_map(given: Terrain) -> HeightMap:
     """Raises Refusal, with one of the table's keys."""
-    path = cache_folder("maps") / hashlib.sha256(recipe_of(given).encode()).hexdigest()[:32]
     try:
-        with path.open("rb") as file:
-            relief = read_tiles(file)
-        with contextlib.suppress(OSError):
-            path.touch()
-    except (OSError, ValueError):
-        relief = _import(given, path)
+        recipe = recipe_of(given)
+    except OSError as error:
+        raise Refusal(f"cannot read {error.filename}: {error.strerror}", "file") from None
+    path = cache_folder("maps") / hashlib.sha256(recipe.encode()).hexdigest()[:32]
+    relief = _cached(path) or _import(given, path)
     if (grid := relief.grid).holes and given.file:
         logging.getLogger("neohil").warning(
             f"{given.file.name}: {grid.holes:,} of its {grid.row_count * grid.column_count:,} "
@@ -56,8 +55,19 @@ def load_map(given: Terrain) -> HeightMap:
     return relief
 
 
+def _cached(path: Path) -> HeightMap | None:
+    with contextlib.suppress(OSError):
+        os.utime(path)
+    with contextlib.suppress(OSError, ValueError), path.open("rb") as file:
+        return read_tiles(file)
+    return None
+
+
 def _import(given: Terrain, path: Path) -> HeightMap:
-    """Under another name first, so that no reader sees half a map and two writers can race."""
+    """Under another name first, so that no reader sees half a map and two writers can race.
+
+    Windows neither moves, replaces nor deletes a file that is mapped.
+    """
     draft = None
     try:
         with (
@@ -66,8 +76,13 @@ def _import(given: Terrain, path: Path) -> HeightMap:
         ):
             draft = Path(file.name)
             write_tiles(with_keys(source, given), file.file)  # type: ignore[arg-type]
-            relief = read_tiles(file.file)  # type: ignore[arg-type]
-        draft.replace(path)
+        try:
+            draft.replace(path)
+        except PermissionError:
+            if _cached(path) is None:  # Else another writer won, and is using its copy.
+                raise
+        with path.open("rb") as tiles:
+            relief = read_tiles(tiles)
     except InputError as error:
         place = ", ".join(filter(None, [given.file.name if given.file else "", error.key]))
         raise Refusal(f"{place}: {error.message}", "file") from None
@@ -77,7 +92,8 @@ def _import(given: Terrain, path: Path) -> HeightMap:
         raise Refusal(f"{problem}; {cure}", "file") from None
     finally:
         if draft:
-            draft.unlink(missing_ok=True)
+            with contextlib.suppress(OSError):
+                draft.unlink()
     with contextlib.suppress(OSError):
         trim(path, _CAPACITY)
     return relief
