@@ -161,7 +161,8 @@ def test_false_removes_a_key_or_a_table_but_is_a_value_for_a_flag(base, write):
 
 
 def test_false_removes_a_list_of_files(base):
-    assert with_settings(base, f"sky.kernels={base}", "sky.kernels=false").sky.kernels == ()
+    overrides = {"sky": {"kernels": [base]}, "sky.kernels": False}
+    assert load_scenario(base, overrides).sky.kernels == ()
 
 
 def test_false_never_brings_back_a_default_that_is_not_nothing(base):
