@@ -123,11 +123,15 @@ class SyncWord(Framing):
         self._unread = bytearray()
         self._wake = 0
         """Until there are this many unread bytes, or a new marker, nothing can have ended."""
+        self._borrowed = b""
+        """The end of the last frame, while it may yet prove to be the start of a marker."""
 
     def frame(self, packets: Sequence[bytes]) -> bytes:
         return self.MARKER.join([b"", *packets])
 
     def feed(self, data: bytes) -> list[bytes]:
+        if self._borrowed:
+            self._reclaim(data)
         unread, searched = self._unread, max(0, len(self._unread) - len(self.MARKER) + 1)
         unread += data
         if len(unread) < self._wake and unread.find(self.MARKER, searched) < 0:
@@ -147,16 +151,24 @@ class SyncWord(Framing):
             if noise and index < len(pieces):
                 frames.append(noise)
             elif index == len(pieces) and piece[-1] in self.MARKER:
-                noise = self._start_of_a_marker(piece, size) or noise
+                self._borrowed = self._start_of_a_marker(piece, size)
         self._unread, self._wake = bytearray(noise[-len(self.MARKER) :]), 0
         return frames
 
     def _start_of_a_marker(self, piece: bytes, size: int) -> bytes:
         """A frame that lost bytes may have made up its length from the next one's marker."""
         for length in range(len(piece) - size + 1, len(self.MARKER)):
-            if piece.endswith(self.MARKER[:length]) and not self._unpack(piece[:size]):
-                return self.MARKER[:length]
+            if piece.endswith(self.MARKER[:length]):
+                return piece[-length:size]
         return b""
+
+    def _reclaim(self, data: bytes) -> None:
+        seen = (self._borrowed + self._unread + data[: len(self.MARKER)])[: len(self.MARKER)]
+        if seen == self.MARKER:
+            self._unread[:0] = self._borrowed
+        elif self.MARKER.startswith(seen):
+            return
+        self._borrowed = b""
 
     def size_of(self, packet_size: int) -> int:
         return packet_size + len(self.MARKER)
@@ -166,7 +178,7 @@ class SyncWord(Framing):
         return bytes(self._unread).removeprefix(self.MARKER)
 
     def forget(self) -> None:
-        self._unread, self._wake = bytearray(), 0
+        self._unread, self._wake, self._borrowed = bytearray(), 0, b""
 
     def _joined(self, pieces: list[bytes], index: int) -> tuple[bytes, int]:
         """The frame that begins with a short piece, and the pieces that it uses; 0 to wait."""
@@ -174,8 +186,12 @@ class SyncWord(Framing):
         later = pieces[index + 1 : index + 2 + self._reach]
         for used, piece in enumerate(later[: self._reach], 2):
             whole += self.MARKER + piece
-            if len(whole) >= (size := _stated_size(whole)):
-                return (whole, used) if self._unpack(whole[:size]) else (pieces[index], 1)
+            if len(whole) < (size := _stated_size(whole)):
+                continue
+            if not self._unpack(whole[:size]):
+                return pieces[index], 1
+            # If it ends within that marker, the marker still begins the next frame.
+            return (whole[:size], used - 1) if size < len(whole) - len(piece) else (whole, used)
         # A later frame that is intact shows that this one's length is not.
         if len(later) > self._reach or any(self._unpack(p[: _stated_size(p)]) for p in later):
             return pieces[index], 1

@@ -127,11 +127,15 @@ static void forget_start(neohil_parser *parser, size_t index)
         parser->starts[i] -= unwanted;
 }
 
-/* A sync word may lie inside a packet, so each is followed until one proves right. */
+/* A sync word may lie inside a packet, so each is followed until one proves right; with no CRC to
+ * tell, it always begins a frame. `recent` outlives a packet, since one that lost bytes may have
+ * made up its length from the next sync word. */
 static bool parse_synced(const neohil_wire *wire, neohil_parser *parser, uint8_t byte,
                          neohil_packet *packet)
 {
     parser->recent = parser->recent << 8 | byte;
+    if (parser->recent == SYNC_WORD && !wire->crc_size && parser->start_count)
+        forget_start(parser, 0);
     if (parser->start_count)
         keep(parser, byte);
     for (size_t i = 0; i < parser->start_count;) {
@@ -142,14 +146,14 @@ static bool parse_synced(const neohil_wire *wire, neohil_parser *parser, uint8_t
             i++;
         } else if (unpack(wire, start, size, packet)) {
             parser->damaged += (uint32_t)i;
-            parser->size = parser->start_count = parser->recent = 0;
+            parser->size = parser->start_count = 0;
             return true;
         } else {
             forget_start(parser, i);
         }
     }
     if (parser->recent == SYNC_WORD) {
-        if (parser->start_count == (wire->crc_size ? COUNT(parser->starts) : 1))
+        if (parser->start_count == COUNT(parser->starts))
             forget_start(parser, 0);
         parser->starts[parser->start_count++] = parser->size;
     }

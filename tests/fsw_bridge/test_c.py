@@ -15,6 +15,7 @@ from rt_sim.runtime.avionics import calibration
 from rt_sim.runtime.avionics.firmware import C_FOLDER, SAME_BITS
 from rt_sim.scenario.loading import load_bench
 from tests.conftest import needs
+from tests.fsw_bridge.test_wire import SYNC, cut_frames, packets_of
 from tests.runtime.benchtop import counts_of, read_log
 
 STRICT = ["-std=c99", "-pedantic", "-Wall", "-Wextra", "-Wconversion", "-Wshadow", "-Werror", "-O2"]
@@ -214,3 +215,18 @@ def test_c_frames_as_python_does_and_finds_every_frame_among_noise(library, fram
             if library.neohil_parse(theirs, parser, byte, ctypes.byref(packet))
         ]
         assert heard == [(identity, wire.unpack(raw)[2] or 0, payload)]
+
+
+@pytest.mark.parametrize("crc", ["crc16", "none"])
+def test_in_c_a_frame_that_is_cut_short_does_not_cost_the_next_its_sync_word(library, crc):
+    wire, packet = Wire(crc=crc, framing="sync"), CPacket()
+    theirs = ctypes.byref(CWire(0, 0, 3, CRC_SIZES[crc]))
+    (following,) = packets_of(wire, [b"following"])
+    for cut in cut_frames(wire):
+        parser = ctypes.create_string_buffer(4096)
+        heard = [
+            ctypes.string_at(packet.payload, packet.size)
+            for byte in cut + SYNC + following
+            if library.neohil_parse(theirs, parser, byte, ctypes.byref(packet))
+        ]
+        assert heard[-1:] == [b"following"]

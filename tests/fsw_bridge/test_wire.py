@@ -149,3 +149,30 @@ def test_sync_words_with_long_lengths_cost_a_bounded_number_of_checks_a_byte():
             reader.feed(noise[start : start + 64])
             assert len(reader.unfinished) < 80_000
         assert sum(checked) < 100 * len(noise)
+
+
+def cut_frames(wire):
+    """Frames that have lost their ends. In one, the byte lost is the first of a sync word."""
+    packets = packets_of(wire, [b"cut" + number.to_bytes(2) for number in range(4000)])
+    alike = next(packet for packet in packets if packet[-1] == SYNC[0])
+    return [SYNC + packet[:-lost] for packet in (packets[1], alike) for lost in range(1, 8)]
+
+
+@pytest.mark.parametrize("crc", ["crc16", "none"])
+def test_a_frame_that_is_cut_short_does_not_cost_the_next_its_sync_word(crc):
+    wire = Wire(crc=crc, framing="sync")
+    (following,) = packets_of(wire, [b"following"])
+    for cut in cut_frames(wire):
+        stream = cut + SYNC + following
+        for size in (1, 2, 3, len(stream)):
+            reader = SyncWord(wire)
+            pieces = [stream[start : start + size] for start in range(0, len(stream), size)]
+            assert [frame for piece in pieces for frame in reader.feed(piece)][-1] == following
+
+
+def test_a_frame_that_ends_like_a_sync_word_leaves_nothing_over():
+    wire = Wire(crc="none", framing="sync")
+    reader = SyncWord(wire)
+    for packet in packets_of(wire, [SYNC[:length] for length in (1, 2, 3, 0)]):
+        assert [f for byte in SYNC + packet for f in reader.feed(bytes([byte]))] == [packet]
+        assert not reader.unfinished
