@@ -60,8 +60,8 @@ class Channel:
             self.images += filter(None, [self.assembler.add(identity, payload)])
         elif identity == TIME.identity and len(payload) == TIME.size:
             (told_ns,) = self.payloads.time.unpack(payload)
-            reading = self.payloads.clock.pack(told_ns, time.monotonic_ns())
-            self.send([self.encoder.packet(CLOCK.identity, told_ns, reading)])
+            reading = self.payloads.clock.pack(told_ns, time.perf_counter_ns())
+            self.send([self.encoder.packet(CLOCK.identity, t_ns or 0, reading)])
 
 
 class SideChannel(Channel):
