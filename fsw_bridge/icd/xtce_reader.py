@@ -2,8 +2,10 @@
 
 import dataclasses
 import math
+import posixpath
 import re
 from collections.abc import Callable, Iterator
+from pathlib import PurePosixPath
 from typing import Any
 from xml.etree import ElementTree
 from xml.etree.ElementTree import Element
@@ -14,6 +16,7 @@ from fsw_bridge.wire import CRC_SIZES, ByteOrder, Wire
 
 _DEEPEST = 32
 _HARMLESS = ("normal", "none", "watch")
+_SORTS = ("ParameterType", "ArgumentType", "Container", "Parameter", "MetaCommand")
 _CRC_NAME = re.compile("crc|checksum|chksum|pec", re.IGNORECASE)
 
 
@@ -54,14 +57,42 @@ def read_xtce(content: bytes, wire: Wire, leave_out: Callable[[str], object]) ->
     return layouts
 
 
+class _Index:
+    """The named elements. Nested space systems may each use a name for a thing of their own."""
+
+    def __init__(self, root: Element):
+        self._homes: dict[Element, str] = {}
+        """The path of the space system that each element is in."""
+        for system in root.iter("SpaceSystem"):
+            home = posixpath.join(self._homes.get(system, "/"), system.get("name", ""))
+            for part in system:
+                inside = [part] if part.tag == "SpaceSystem" else part.iter()
+                self._homes |= dict.fromkeys(inside, home)
+        self._named: dict[tuple[str, str], dict[str, Element]] = {}
+        for element, home in self._homes.items():
+            for sort in _SORTS:
+                if element.tag.endswith(sort) and (name := element.get("name")):
+                    self._named.setdefault((sort, name), {}).setdefault(home, element)
+
+    def find(self, sort: str, referrer: Element, attribute: str) -> Element:
+        """Among namesakes, by the reference's path, from the referrer's space system upward."""
+        reference = referrer.get(attribute, "")
+        folder, name = posixpath.split(reference)
+        if not (namesakes := self._named.get((sort, name))):
+            raise ValueError(f"it refers to the {sort} {name!r}, which is not in the file")
+        if len(namesakes) == 1:
+            return next(iter(namesakes.values()))
+        home = PurePosixPath(self._homes[referrer])
+        for start in (home, *home.parents):
+            if (place := posixpath.normpath(start / folder)) in namesakes:
+                return namesakes[place]
+        places = " and ".join(namesakes)
+        raise ValueError(f"{places} each have a {sort} {name!r}; {reference!r} leads to none")
+
+
 class _Reader:
     def __init__(self, root: Element, wire: Wire):
-        self._wire = wire
-        self._named: dict[tuple[str, str], Element] = {}
-        for element in root.iter():
-            for sort in ("ParameterType", "ArgumentType", "Container", "Parameter", "MetaCommand"):
-                if element.tag.endswith(sort) and (name := element.get("name")):
-                    self._named.setdefault((sort, name), element)
+        self._wire, self._find = wire, _Index(root).find
 
     def layouts_of(self, element: Element) -> list[Layout]:
         """None for a container that is not a whole packet of telemetry."""
@@ -88,12 +119,6 @@ class _Reader:
         words: dict[str, Any] = {"meaning": _meaning(element), "hazard": hazard}
         return [Layout(role, name, apid, fields, slots, order, function_code=code, **words)]
 
-    def _find(self, sort: str, reference: str | None) -> Element:
-        name = (reference or "").rpartition("/")[2]
-        if (sort, name) not in self._named:
-            raise ValueError(f"it refers to the {sort} {name!r}, which is not in the file")
-        return self._named[sort, name]
-
     def _command_entries(self, command: Element) -> list[_Entry]:
         arguments: dict[str, Element] = {}
         assigned: dict[str, str] = {}
@@ -101,7 +126,7 @@ class _Reader:
         while (base := chain[-1].find("BaseMetaCommand")) is not None and len(chain) < _DEEPEST:
             for entry in base.iter("ArgumentAssignment"):
                 assigned.setdefault(entry.attrib["argumentName"], entry.attrib["argumentValue"])
-            chain.append(self._find("MetaCommand", base.get("metaCommandRef")))
+            chain.append(self._find("MetaCommand", base, "metaCommandRef"))
         for each in chain:
             arguments |= {a.attrib["name"]: a for a in each.iterfind("ArgumentList/Argument")}
         containers = (each.find("CommandContainer") for each in chain)
@@ -126,7 +151,7 @@ class _Reader:
                 c.attrib["parameterRef"].rpartition("/")[2]: c.attrib["value"] for c in equal
             } | fixed
             entries += self._entries(
-                self._find("Container", base.get("containerRef")), arguments, fixed, depth + 1
+                self._find("Container", base, "containerRef"), arguments, fixed, depth + 1
             )
         for entry in container.iterfind("EntryList/*"):
             if len(entry):
@@ -134,7 +159,7 @@ class _Reader:
                     f"it has a {entry[0].tag}; entries must lie end to end, once each"
                 )
             if entry.tag == "ContainerRefEntry":
-                inner = self._find("Container", entry.get("containerRef"))
+                inner = self._find("Container", entry, "containerRef")
                 entries += self._entries(inner, arguments, fixed, depth + 1)
             else:
                 entries.append(self._entry(entry, arguments, fixed))
@@ -148,13 +173,15 @@ class _Reader:
             return _Entry(entry.get("name", "fixed"), bits, value=value % (1 << bits))
         if entry.tag == "ArgumentRefEntry":
             owner = arguments[entry.attrib["argumentRef"].rpartition("/")[2]]
-            kind = self._find("ArgumentType", owner.get("argumentTypeRef"))
+            kind = self._find("ArgumentType", owner, "argumentTypeRef")
         elif entry.tag == "ParameterRefEntry":
-            owner = self._find("Parameter", entry.get("parameterRef"))
-            kind = self._find("ParameterType", owner.get("parameterTypeRef"))
+            owner = self._find("Parameter", entry, "parameterRef")
+            kind = self._find("ParameterType", owner, "parameterTypeRef")
         else:
             raise _Unsupported(f"it has a {entry.tag}")
         name, bits = owner.attrib["name"], _bits(kind)
+        if entry.tag == "ArgumentRefEntry" and name in fixed and not _is_its_own_count(kind):
+            raise _Unsupported(f"it assigns {name}, which is a float or has a calibration")
         raw = _raw(kind, fixed[name]) % (1 << bits) if name in fixed else None
         default = owner.get("initialValue", kind.get("initialValue"))
         return _Entry(name, bits, kind, raw, _meaning(owner) or _meaning(kind), default)
@@ -230,9 +257,7 @@ def _field(
         default = float(entry.default) if is_real else _raw(kind, entry.default)
     limits = kind.find(".//ValidRange" if is_command else ".//StaticAlarmRanges/*")
     low, high = (_limit(limits, end, is_real) for end in ("min", "max"))
-    if limits is not None and "false" in (
-        e.get("validRangeAppliesToCalibrated") for e in kind.iter()
-    ):
+    if is_command and "false" in (e.get("validRangeAppliesToCalibrated") for e in kind.iter()):
         low, high = (
             None if x is None else offset + scale * x
             for x in (low, high)[:: 1 if scale > 0 else -1]
@@ -262,12 +287,12 @@ def _calibration(kind: Element) -> tuple[float, float]:
     return (terms.get(1, 0.0), terms.get(0, 0.0)) if terms else (1.0, 0.0)
 
 
-def _encoding(kind: Element | None) -> Element | None:
-    return (
-        None
-        if kind is None
-        else next((e for e in kind.iter() if e.tag.endswith("DataEncoding")), None)
-    )
+def _is_its_own_count(kind: Element) -> bool:
+    return kind.find(".//FloatDataEncoding") is None and _calibration(kind) == (1, 0)
+
+
+def _encoding(kind: Element) -> Element | None:
+    return next((e for e in kind.iter() if e.tag.endswith("DataEncoding")), None)
 
 
 def _bits(kind: Element) -> int:
@@ -293,8 +318,18 @@ def _wire_type(kind: Element, bits: int) -> str | None:
 
 
 def _is_little(kind: Element | None) -> bool:
-    encoding = _encoding(kind)
-    return encoding is not None and encoding.get("byteOrder") == "leastSignificantByteFirst"
+    """XTCE 1.2 names the order, or lists each byte's significance; 1.1 lists them as elements."""
+    if kind is None or (encoding := _encoding(kind)) is None:
+        return False
+    listed = ",".join(byte.attrib["byteSignificance"] for byte in kind.iter("Byte"))
+    order = encoding.get("byteOrder", listed) or "mostSignificantByteFirst"
+    if order in ("mostSignificantByteFirst", "leastSignificantByteFirst"):
+        return order.startswith("least")
+    significances = [int(number) for number in order.split(",")]
+    rising = sorted(significances)
+    if significances not in (rising, rising[::-1]):
+        raise _Unsupported(f"the bytes of {kind.get('name')} are neither big- nor little-endian")
+    return significances == rising
 
 
 def _raw(kind: Element, text: str) -> int:

@@ -11,7 +11,9 @@ import rt_sim
 from fsw_bridge.icd.xtce_reader import read_xtce
 from fsw_bridge.wire import Wire
 from rt_sim.core.errors import InputError
-from tests.runtime.benchtop import FREE_RUNNING, flight, opened
+from rt_sim.runtime.avionics.plan import Plan
+from rt_sim.scenario.loading import load_bench, scenario_from
+from tests.runtime.benchtop import FREE_RUNNING, SATELLITE, flight, opened
 from tests.training.school import write_lesson
 from tools.cli.main import execute
 
@@ -83,6 +85,85 @@ def test_a_real_missions_xtce_reads_its_packets_as_a_peer_does(shared):
     for packet in packets:
         theirs, ours = definition.parse_bytes(packet), layout.unpack(bytes(packet)[6:])
         assert layout.apid == packet.apid and ours == {name: theirs[name] for name in ours}
+
+
+def read(text):
+    """Its packets by name, and the notices."""
+    notices = []
+    return {p.name: p for p in read_xtce(text.encode(), BARE, notices.append)}, notices
+
+
+def in_order(*significances):
+    """With the tilt's bytes listed, as XTCE 1.1 has it."""
+    listed = "".join(f'<Byte byteSignificance="{n}"/>' for n in significances)
+    start = 'encoding="twosComplement">'
+    return HEATER.replace(start, f"{start}<ByteOrderList>{listed}</ByteOrderList>")
+
+
+@pytest.mark.parametrize(
+    ("text", "form"),
+    [
+        (in_order(0, 1), "<h"),
+        (in_order(1, 0), ">h"),
+        (HEATER.replace('"twosComplement"', '"twosComplement" byteOrder="0,1"'), "<h"),
+    ],
+    ids=["little", "big", "in an attribute"],
+)
+def test_a_list_of_bytes_gives_their_order(text, form):
+    assert read(text)[0]["panel"].unpack(struct.pack(form, -100)) == {"tilt": -22}
+
+
+def test_a_packet_whose_bytes_are_shuffled_is_left_out():
+    packets, notices = read(in_order(2, 3, 0, 1).replace('"16" encoding', '"32" encoding'))
+    assert [*packets] == ["burn"] and "Tilt are neither big- nor little-endian" in notices[0]
+
+
+def test_a_valid_range_in_counts_leaves_the_alarms_limits_alone():
+    in_counts = '<ValidRange minInclusive="0" validRangeAppliesToCalibrated="false"/>'
+    packets, _ = read(HEATER.replace("<DefaultAlarm>", f"{in_counts}<DefaultAlarm>"))
+    assert packets["panel"].fields["tilt"].bounds == (-10, 45)
+
+
+@pytest.mark.parametrize(
+    ("reference", "tilt"),
+    [("Tilt", 200), ("./Tilt", 200), ("../Tilt", 28), ("/Heater/Tilt", 28)],
+)
+def test_a_name_is_that_of_the_nearest_space_system_unless_it_has_a_path(reference, tilt):
+    mast = f"""<SpaceSystem name="Mast"><TelemetryMetaData><ParameterTypeSet>
+      <FloatParameterType name="Tilt"><IntegerDataEncoding sizeInBits="16"><DefaultCalibrator>
+        <PolynomialCalibrator><Term exponent="1" coefficient="2"/></PolynomialCalibrator>
+      </DefaultCalibrator></IntegerDataEncoding></FloatParameterType></ParameterTypeSet>
+      <ParameterSet><Parameter name="tilt" parameterTypeRef="{reference}"/></ParameterSet>
+      <ContainerSet><SequenceContainer name="mast">
+        <EntryList><ParameterRefEntry parameterRef="tilt"/></EntryList>
+        <BaseContainer containerRef="Packet"><RestrictionCriteria>
+          <Comparison parameterRef="Apid" value="78"/></RestrictionCriteria></BaseContainer>
+      </SequenceContainer></ContainerSet></TelemetryMetaData></SpaceSystem>"""
+    packets, _ = read(HEATER.replace("</SpaceSystem>", f"{mast}</SpaceSystem>"))
+    tilts = [packets[name].unpack(struct.pack(">h", 100))["tilt"] for name in ("panel", "mast")]
+    assert tilts == [28, tilt]
+
+
+def test_a_value_that_is_assigned_to_a_float_is_not_sent_as_an_integer():
+    brief = """<MetaCommand name="brief"><BaseMetaCommand metaCommandRef="burn">
+      <ArgumentAssignmentList><ArgumentAssignment argumentName="span" argumentValue="20"/>
+      </ArgumentAssignmentList></BaseMetaCommand></MetaCommand></MetaCommandSet>"""
+    text = HEATER.replace("</MetaCommandSet>", brief)
+    assert read(text)[0]["brief"].pack({"side": "left"}) == bytes.fromhex("a7 0014 01")
+    packets, notices = read(
+        text.replace('<IntegerDataEncoding sizeInBits="16"/>', "<FloatDataEncoding/>")
+    )
+    assert "brief" not in packets and "brief is left out: it assigns span" in notices[0]
+
+
+def test_a_command_that_would_be_a_bare_header_is_left_out(tmp_path, caplog):
+    ground = {"role": "ground", "apid": 0x600, "name": "ping", "fields": []}
+    packets = [ground, ground | {"apid": 0x601, "name": "go", "fields": [{"name": "range"}]}]
+    (tmp_path / "own.json").write_text(json.dumps({"packets": packets}))
+    scenario = scenario_from(SATELLITE, {"flight_software.dictionary": str(tmp_path / "own.json")})
+    plan = Plan(scenario, load_bench("sil", RAW | FREE_RUNNING | {"link.address": "pty"}))
+    assert [layout.name for layout in plan.computers[""].given] == ["go"]
+    assert "own.json: ping is left out" in caplog.text
 
 
 def test_raw_firmware_gets_its_own_command_and_its_telemetry_is_logged_in_si(tmp_path):

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 from fsw_bridge.dictionary import APIDS, Dictionary, Field, Layout
 from fsw_bridge.icd.xtce_reader import read_xtce
-from fsw_bridge.wire import Wire
+from fsw_bridge.wire import PRIMARY_SIZE, Wire
 from rt_sim.core.errors import InputError
 from rt_sim.scenario.toml_files import decode_text
 from rt_sim.scenario.unit_names import measure_of
@@ -43,6 +43,7 @@ def given_dictionary(scenario: Scenario, computer: ComputerPlan) -> Dictionary:
             for layout in _read(path, link.address.wire)
             if layout.identity not in taken
             and (link.terms.is_raw or layout.is_command or layout.apid not in APIDS["control"])
+            and _makes_a_packet(layout, link.address.wire, path)
         )
     except ValueError as error:
         raise InputError(f"cannot be read as a dictionary: {error}", file=path) from None
@@ -51,6 +52,15 @@ def given_dictionary(scenario: Scenario, computer: ComputerPlan) -> Dictionary:
             "has no telemetry and no ground command that this link can carry", file=path
         )
     return given
+
+
+def _makes_a_packet(layout: Layout, wire: Wire, path: Path) -> bool:
+    """A space packet's length cannot say that nothing follows its primary header."""
+    if layout.is_command and layout.size + wire.overhead(True) == PRIMARY_SIZE:
+        cure = "give it a field, or give the link a CRC"
+        _notices.warning("%s: %s is left out: it has no bytes; %s", path.name, layout.name, cure)
+        return False
+    return True
 
 
 def _read(path: Path, wire: Wire) -> list[Layout]:
