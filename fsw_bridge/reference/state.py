@@ -67,7 +67,9 @@ def _fixtures_in(value: object, found: dict[str, object]) -> dict[str, object]:
     if isinstance(
         value, Part | Craft | Settings | Attractor | CoarseShape | Linkage | SiteMap | Wheel
     ):
-        found[f"{type(value).__name__} {getattr(value, 'name', '')}".strip()] = value
+        name = f"{type(value).__name__} {getattr(value, 'name', '')}".strip()
+        while found.setdefault(name, value) is not value:  # Each vehicle has its own Asteroid.
+            name += "'"
     elif isinstance(value, list | dict):
         for part in value.values() if isinstance(value, dict) else value:
             _fixtures_in(part, found)

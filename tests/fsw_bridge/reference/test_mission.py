@@ -12,6 +12,7 @@ from fsw_bridge.reference.maths import Rotation, Vector, Z
 from fsw_bridge.reference.mission import Mission
 from fsw_bridge.reference.settings import SettingsError
 from fsw_bridge.reference.spacecraft import Mode
+from fsw_bridge.reference.state import KeptMission
 from rt_sim.runtime.data_sheet import data_sheet
 from tests.fsw_bridge.reference.rig import Rig
 
@@ -165,3 +166,13 @@ def test_the_hopper_pushes_again_after_a_lost_command_and_hops_again_from_where_
 def test_a_plan_that_cannot_be_flown_is_refused(overrides, message):
     with pytest.raises(SettingsError, match=message):
         Mission(data_sheet(rt_sim.load("prox_ops", overrides)))
+
+
+def test_a_spacecraft_and_a_hopper_that_each_know_the_shape_can_be_saved():
+    finders = {"fix": "position_fix", "tracker": "star_tracker"}
+    devices = {f"vehicles.hopper.devices.{name}.type": kind for name, kind in finders.items()}
+    kept = KeptMission(data_sheet(rt_sim.load("prox_ops", devices)))
+    assert kept.mission.spacecraft.navigator
+    kept.mission.journey.miss = 12.5
+    kept.restore(kept.save())
+    assert kept.mission.journey.miss == 12.5
