@@ -10,6 +10,7 @@ import json
 import platform
 import shutil
 import subprocess
+import sys
 import tempfile
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -41,7 +42,8 @@ def calibrate() -> float:
         except (OSError, subprocess.CalledProcessError) as error:
             raise ValueError(f"its workload did not run: {error}") from None
     speed = WORKLOAD_INSTRUCTIONS / nanoseconds * 1e9
-    _file().write_text(json.dumps({"format": _FORMAT, "cpu": _cpu(), "host_speed": speed}))
+    kept = {"format": _FORMAT, "cpu": _cpu(), "host_speed": speed}
+    _file().write_text(json.dumps(kept), encoding="utf-8")
     return speed
 
 
@@ -60,7 +62,7 @@ def cycles_a_unit(bench: Bench, computer: ComputerPlan) -> float:
 def _kept() -> float | None:
     """A home folder may be shared by unlike machines."""
     with contextlib.suppress(OSError, ValueError, KeyError, TypeError):
-        kept = json.loads(_file().read_text())
+        kept = json.loads(_file().read_bytes())
         if (kept["format"], kept["cpu"]) == (_FORMAT, _cpu()) and 0 < kept["host_speed"] < 1e15:
             return float(kept["host_speed"])
     return None
@@ -72,6 +74,6 @@ def _file() -> Path:
 
 def _cpu() -> str:
     with contextlib.suppress(OSError, StopIteration):
-        lines = Path("/proc/cpuinfo").read_text().splitlines()
+        lines = Path("/proc/cpuinfo").read_text(encoding="utf-8").splitlines()
         return next(line for line in lines if line.startswith("model name"))
-    return platform.machine()
+    return platform.processor() if sys.platform == "win32" else platform.machine()
