@@ -109,7 +109,7 @@ class Codec:
         self.actions.append(Command(device, fields))
 
     def measure(self, device: str, /, **fields: Any) -> None:
-        """Give a reading of a real device."""
+        """Give a reading of a real device. A field that is left out has its default, or is zero."""
         self.actions.append(Measure(device, fields))
 
     def tick(self, frames: int = 1) -> None:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import abc
 import math
 from collections.abc import Callable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal
 
 from fsw_bridge.dictionary import Dictionary
 from rt_sim.core.errors import RunError
@@ -48,7 +48,8 @@ class Computer(abc.ABC):
         self._actuators = Actuators(context)
         self._latency_ns = round(plan.processor.latency * 1e9)
         self._who = f"the flight software of {plan.name}" if plan.name else "the flight software"
-        self._timeout, self._hold_ns = self._terms.seconds("timeout"), self._hold()
+        self._timeout = self._terms.seconds("timeout")
+        self._hold_ns = self._terms.seconds("hold") * 1e9
         self._silence = Stopwatch(self._timeout / 2)
         self._silent_since_ns: int | None = None
         self._safe = self._given_up = False
@@ -112,9 +113,6 @@ class Computer(abc.ABC):
             link.post(layout.name, now_ns, link.encoder.packet(layout.identity, now_ns, payload))
             self._tables.log(layout, now_ns, layout.decode(payload))
 
-    def _hold(self) -> float:
-        return self._terms.seconds("hold") * 1e9
-
     def _take_raw_command(
         self, link: Link, at_ns: int, layout: Layout, values: Sequence[Any]
     ) -> None:
@@ -126,14 +124,16 @@ class Computer(abc.ABC):
             self._events.write(f"{self.plan.name} software".strip(), printout.KIND, line)
 
     def _wait(
-        self, key: str, listen: Callable[[float], bool], done: Callable[[], bool]
+        self,
+        key: Literal["timeout", "connect_timeout"],
+        listen: Callable[[float], bool],
+        done: Callable[[], bool],
     ) -> str | None:
         """Listen until `done`; or else say why it never will be.
 
         `key` names the link's limit on the wait. `listen` says whether anything came.
         """
-        patience = self._terms.seconds("timeout" if key == "timeout" else "connect_timeout")
-        waited = Stopwatch()
+        patience, waited = self._terms.seconds(key), Stopwatch()
         while True:
             heard = listen(SLICE)
             if done():

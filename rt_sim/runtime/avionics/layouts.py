@@ -104,7 +104,7 @@ def _layout(packet: _Wanted, apid: int) -> Layout:
         raise Refusal("a sample is sent at the device's own rate, in the scenario", "rate")
     if role == "sample" and not link.terms.is_raw and apid in APIDS["control"]:
         raise Refusal("APIDs up to 0x07F are the protocol's, except on a raw link", "apid")
-    for what, number in _signals(link, role).items():
+    for what, number in _signals(link).items():
         if number == apid:
             raise Refusal(f"the link's {what} is {apid:#05x} too; change either", "apid")
     slots = terms.slots(packet.fields, role == "command")
@@ -114,7 +114,7 @@ def _layout(packet: _Wanted, apid: int) -> Layout:
     )
 
 
-def _signals(link: LinkPlan, role: str) -> dict[str, int]:
+def _signals(link: LinkPlan) -> dict[str, int]:
     """The APIDs with which a raw link keeps time."""
     if not (link.terms.is_raw and link.terms.time_rate):
         return {}
