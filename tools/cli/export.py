@@ -60,7 +60,7 @@ def export(
     first_id: Annotated[
         int, typer.Option("--id", help="The first vehicle's NAIF number. The others count down.")
     ] = -999001,
-    overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace earlier files.")] = False,
+    overwrite: output.Overwrite = False,
     as_json: output.Json = False,
 ) -> None:
     """Write a run's tables as CSV, or its true paths as CCSDS OEM or AEM or a SPICE SPK."""
@@ -73,8 +73,7 @@ def export(
         else:
             writers = _of_vehicles(log, only, form, epoch, center, first_id)
         files = [folder / name for name in writers]
-        if earlier := next((file for file in files if file.exists() and not overwrite), None):
-            raise InputError("this exists; add --overwrite, or choose another --out", file=earlier)
+        output.refuse_to_replace(files, overwrite)
         if folder.exists() and not folder.is_dir():
             raise InputError("--out names a folder, and this is a file", file=folder)
         folder.mkdir(parents=True, exist_ok=True)
@@ -131,9 +130,8 @@ def _of_vehicles(
     names = [*scenario["vehicles"]]
     epoch_ns, centre = _epoch_of(scenario, epoch), _centre_of(scenario, center, form)
     body = scenario.get("central_body", {})
-    if not body.keys() & {"spice", "planet", "orbit", "spice_frame"} and body.get("pole", [0])[
-        :2
-    ] in ([0], [0, 0]):
+    is_tilted = any(body.get("pole", ())[:2])
+    if not (is_tilted or body.keys() & {"spice", "planet", "orbit", "spice_frame"}):
         logging.getLogger("neohil").warning(
             "nothing ties this scenario's axes to the sky; they are written as those of the ICRF"
         )
