@@ -113,6 +113,13 @@ def test_an_mp4_with_the_manuals_keyframes_and_a_gif_both_play(run, tmp_path, ca
         assert gif.convert("RGB").getpixel((74, 44))[0] > 50
 
 
+def test_an_earlier_movie_is_replaced_only_if_asked(run, neohil):
+    Path("a.gif").write_text("An hour's work")
+    words = ["movie", str(run), "--size", "32x32", "--length", "0.2s", "--out", "a.gif"]
+    assert (neohil(*words)[0], Path("a.gif").read_bytes()) == (2, b"An hour's work")
+    assert (neohil(*words, "--overwrite")[0], Path("a.gif").read_bytes()[:3]) == (0, b"GIF")
+
+
 @pytest.mark.parametrize(
     ("words", "reason"),
     [
@@ -129,6 +136,6 @@ def test_an_mp4_with_the_manuals_keyframes_and_a_gif_both_play(run, tmp_path, ca
 def test_bad_options_are_refused(run, tmp_path, monkeypatch, capfd, words, reason):
     monkeypatch.chdir(tmp_path)
     Path("wrong.toml").write_text('[keyframes.a]\ntarget = "probe"')
-    assert execute(["movie", str(run), "--size", "32x32", *words]) == 2
+    assert execute(["movie", str(run), "--size", "32x32", "--overwrite", *words]) == 2
     assert reason in capfd.readouterr().err
     assert [path.name for path in tmp_path.iterdir()] == ["wrong.toml"]

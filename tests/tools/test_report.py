@@ -230,3 +230,23 @@ def test_the_command_never_writes_over_the_log_and_names_a_bad_place(tmp_path, c
     assert "absent/a.html: cannot write the report" in capsys.readouterr().err
     assert log.read_bytes() == before
     assert [path.name for path in tmp_path.iterdir()] == ["run.h5"]
+
+
+def test_only_a_runs_own_page_is_replaced_unasked(neohil, tmp_path):
+    log = record(Scripted(), tmp_path / "run.h5", 5)
+    (tmp_path / "copy.h5").write_bytes(log.read_bytes())
+    pages = [tmp_path / name for name in ("report.html", "other.html", "eros-gravity.html")]
+    for page in pages:
+        page.write_text("Earlier")
+    for words in (
+        ["report", ".", "--out", "other.html"],
+        ["debrief", ".", "--out", "other.html"],
+        ["report", "copy.h5"],
+        ["gravity", "eros", "--map"],
+    ):
+        status, _, err = neohil(*words)
+        assert (status, "add --overwrite" in err) == (2, True)
+    assert {page.read_text() for page in pages} == {"Earlier"}
+    assert neohil("report", ".")[0] == 0
+    assert neohil("report", ".", "--out", "other.html", "--overwrite")[0] == 0
+    assert Page(pages[0]).text == Page(pages[1]).text != "Earlier"

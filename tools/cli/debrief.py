@@ -6,19 +6,24 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from tools.cli import output
-from tools.cli.report import Page, page_for
+from tools.cli.report import Page, page_of_run
 from tools.cli.run import CHECK_FAILED, VERDICTS
 
 if TYPE_CHECKING:
     from rt_sim.training.score import Result
 
 
-def debrief(run: output.RunName, out: Page = None, json: output.Json = False) -> int:
+def debrief(
+    run: output.RunName,
+    out: Page = None,
+    overwrite: output.Overwrite = False,
+    json: output.Json = False,
+) -> int:
     """Write an exercise's debrief. The exit status is 1 if the exercise was failed."""
     from rt_sim.runtime.run_folder import DEBRIEF_FILE
     from tools.report.debrief import write_debrief
 
-    page = page_for(run, out, DEBRIEF_FILE)
+    page = page_of_run(run, out, DEBRIEF_FILE, overwrite)
     result = write_debrief(run, page)
     if json:
         output.print_json({"debrief": page.absolute(), **result.summary()})

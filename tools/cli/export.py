@@ -66,7 +66,7 @@ def export(
     """Write a run's tables as CSV, or its true paths as CCSDS OEM or AEM or a SPICE SPK."""
     from rt_sim.runtime.recording import Recording
 
-    folder = out or (run if run.is_dir() else run.parent) / "export"
+    folder = out or output.folder_of(run) / "export"
     with Recording(run) as log:
         if form is Format.CSV:
             writers = _of_tables(log, only)

@@ -9,6 +9,7 @@ import typer
 
 from rt_sim.core.errors import InputError
 from tools.cli import output
+from tools.cli.report import page_at
 from tools.cli.shape_options import length_unit
 
 _COLUMNS = "x (m),y (m),z (m),potential (m^2/s^2),ax (m/s^2),ay (m/s^2),az (m/s^2)"
@@ -59,6 +60,7 @@ def gravity(
         Path | None,
         typer.Option(metavar="FILE", help="The map's page.  [default: NAME-gravity.html]"),
     ] = None,
+    overwrite: output.Overwrite = False,
     as_json: output.Json = False,
 ) -> None:
     """Find the potential (positive) and the acceleration of a uniform shape at each point.
@@ -69,7 +71,8 @@ def gravity(
         if points or points_units:
             raise InputError("give --points or --map, but not both", key="--points")
         keys = {"shape_units": units, "density": density, "spin_period": spin_period}
-        _draw(file, keys | {"gravity": method and method.value}, out, as_json)
+        page = page_at(out or Path(), f"{file.stem}-gravity.html", overwrite)
+        _draw(file, keys | {"gravity": method and method.value}, page, as_json)
     elif spin_period or out:
         raise InputError("goes with --map", key="--out" if out else "--spin-period")
     elif not (units and density and points):
@@ -79,11 +82,10 @@ def gravity(
         _tabulate(file, units, density, points, method or Method.EXACT, points_units, as_json)
 
 
-def _draw(file: Path, keys: dict[str, str | None], out: Path | None, as_json: bool) -> None:
+def _draw(file: Path, keys: dict[str, str | None], page: Path, as_json: bool) -> None:
     from rt_sim.scenario.loading import scenario_from
     from rt_sim.scenario.toml_files import shipped
     from rt_sim.scenario.world import build_world
-    from tools.cli.report import page_for
     from tools.report.gravity_map import write_gravity_map
 
     is_shipped = str(file) in shipped("bodies") and not file.exists()
@@ -102,7 +104,6 @@ def _draw(file: Path, keys: dict[str, str | None], out: Path | None, as_json: bo
         if option in ("units", "density", "spin_period"):
             error.file, error.key = None, f"--{option.replace('_', '-')}"
         raise
-    page = page_for(Path(), out, f"{file.stem}-gravity.html")
     figures = write_gravity_map(world, file.name, is_shipped, page)
     if as_json:
         output.print_json({"map": page.absolute(), **figures})

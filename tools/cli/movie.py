@@ -46,10 +46,11 @@ def movie(
     fps: Annotated[
         int | None, typer.Option(metavar="N", min=1, max=120, help="25; for a GIF, 10.")
     ] = None,
+    overwrite: output.Overwrite = False,
     json: output.Json = False,
 ) -> None:
     """Write a movie of a run, through the cameras' renderer."""
-    path = out or (run if run.is_dir() else run.parent) / "movie.mp4"
+    path = out or output.folder_of(run) / "movie.mp4"
     if (kind := path.suffix.lower()) not in _DEFAULTS:
         raise InputError("a movie's name ends in .mp4 or .gif", file=path)
     if view and keyframes:
@@ -57,6 +58,7 @@ def movie(
     pixels, rate = _read_size(size or _DEFAULTS[kind][0]), fps or _DEFAULTS[kind][1]
     count = round(output.quantity(length, "s", "--length") * rate)
     _check_frames(kind, pixels, rate, count)
+    output.refuse_to_replace([path], overwrite)
 
     from rt_sim.runtime.interrupts import Interrupts
     from rt_sim.training.archive import Archive

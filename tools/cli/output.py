@@ -121,6 +121,10 @@ def _plain(value: Any) -> Any:
     return value if value is None or isinstance(value, int) else str(value)
 
 
+def folder_of(run: Path) -> Path:
+    return run if run.is_dir() else run.parent
+
+
 def refuse_to_replace(paths: Iterable[Path], overwrite: bool) -> None:
     for path in paths:
         if path.exists() and not overwrite:
