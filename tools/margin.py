@@ -25,6 +25,7 @@ UNITS = {"clock": "Hz", "latency": "s", "baud": "baud"}
 EXTREMES = {"clock": "slowest clock", "latency": "longest latency", "baud": "lowest baud"}
 PASSING, FAILING = "passing", "failing"
 """The folders that keep the nearest run on each side."""
+TRIAL = "trial"
 _STRIDE = 4.0
 
 
@@ -128,7 +129,7 @@ class Search:
             if self._quantity != "baud":
                 raise
             return Trial(value, False, error.message)
-        with RunFolder(self._folder / "trial", "trial", overwrite=True) as folder:
+        with RunFolder(self._folder / TRIAL, TRIAL, overwrite=True) as folder:
             summary = fly(self._scenario, bench, folder)
         if summary["outcome"] == INTERRUPTED:
             raise KeyboardInterrupt

@@ -91,3 +91,10 @@ def test_the_lowest_baud_is_the_one_that_just_carries_the_traffic(margin):
 
 def test_with_no_check_there_is_no_margin(margin):
     assert "checks: is required" in margin(status=2, checks={})["error"]
+
+
+def test_a_dictionary_in_its_folder_is_not_lost(margin, tmp_path):
+    (tmp_path / "out").mkdir()
+    (mine := tmp_path / "out/dictionary.json").write_text("{}")
+    error = margin(status=2, checks={})["error"]
+    assert mine.exists() and "--overwrite" in error

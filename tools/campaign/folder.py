@@ -3,6 +3,7 @@
 from pathlib import Path
 
 RESULTS, JOURNAL = "results.h5", "cases.journal"
+CASES_TABLE, MAP_TABLE = "cases.csv", "map.csv"
 
 
 def results_in(path: Path) -> Path | None:

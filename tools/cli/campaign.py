@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from rt_sim.core.errors import InputError, RunError
-from tools.campaign.folder import RESULTS, results_in
+from tools.campaign.folder import CASES_TABLE, MAP_TABLE, RESULTS, results_in
 from tools.cli import output
 from tools.cli import run as running
 
@@ -71,11 +71,13 @@ def campaign(
         with contextlib.redirect_stdout(sys.stderr):
             coordinator = Coordinator(plan)
             is_ours = out is not None and (out / RESULTS).exists()
+            if out and not is_ours:
+                _refuse_to_replace_other_work(out, has_map=plan.campaign.map is not None)
             with RunFolder(out, plan.campaign.name, overwrite=is_ours) as folder:
                 coordinator.resume_from(folder.path)
                 output.tell(f"Writing to {folder.path}; if it stops, give that folder to go on")
                 cluster = Cluster(workers or cores(), scheduler, output.tell if dashboard else None)
-                coordinator.fly(folder.path, cluster, _Progress(coordinator.results).show)
+                coordinator.fly(folder.path, cluster, _Progress().show)
                 files = _write_views(coordinator.results, folder.path)
     summary = coordinator.results.summary()
     if as_json:
@@ -96,10 +98,20 @@ def _plan_of(name: str, settings: list[str], out: Path | None) -> tuple[Plan, Pa
     return Plan(name, settings), out and out.expanduser()
 
 
+def _refuse_to_replace_other_work(folder: Path, has_map: bool) -> None:
+    """Such as the very sheet from which its cases are read."""
+    from rt_sim.runtime.run_folder import REPORT_FILE
+
+    for name in (REPORT_FILE, CASES_TABLE, *[MAP_TABLE] * has_map):
+        if (folder / name).exists():
+            message = "this exists, and a campaign writes its own; choose another --out"
+            raise InputError(message, file=folder / name)
+
+
 class _Progress:
     """The time that remains is reckoned from the first answer, which had to wait for the start."""
 
-    def __init__(self, results: Results):
+    def __init__(self) -> None:
         self._first: tuple[float, int] | None = None
         self._shown_at, self._period = 0.0, 0.5 if sys.stderr.isatty() else 10.0
 
@@ -117,15 +129,16 @@ class _Progress:
 
 
 def _write_views(results: Results, folder: Path) -> dict[str, Path]:
+    from rt_sim.runtime.run_folder import REPORT_FILE
     from tools.campaign.tables import write_cases, write_map
     from tools.report.campaign_page import campaign_page
     from tools.report.rendering import save
 
-    files = {"results": folder / RESULTS, "report": folder / "report.html"}
+    files = {"results": folder / RESULTS, "report": folder / REPORT_FILE}
     save(files["report"], campaign_page(results))
-    write_cases(results, files.setdefault("csv", folder / "cases.csv"))
+    write_cases(results, files.setdefault("csv", folder / CASES_TABLE))
     if "map" in results.facts["campaign"]:
-        write_map(results, files.setdefault("map", folder / "map.csv"))
+        write_map(results, files.setdefault("map", folder / MAP_TABLE))
     return files
 
 

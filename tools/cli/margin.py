@@ -58,12 +58,10 @@ def margin(
 
     with (
         contextlib.redirect_stdout(sys.stderr),
-        RunFolder(out, f"{loaded.name}-margin", overwrite=True) as folder,
+        RunFolder(out, f"{loaded.name}-margin", overwrite=overwrite) as folder,
     ):
-        for name in () if overwrite else (PAGE, margins.PASSING, margins.FAILING, "trial"):
-            if (folder.path / name).exists():
-                message = "is there already; choose another --out, or add --overwrite"
-                raise InputError(message, file=folder.path / name)
+        names = PAGE, margins.PASSING, margins.FAILING, margins.TRIAL
+        output.refuse_to_replace([folder.path / name for name in names], overwrite)
         search = margins.Search(loaded, bench, parse_settings(settings)[1], vary, link, folder.path)
         logging.disable(logging.WARNING)  # Missed deadlines are what a search is for.
         try:

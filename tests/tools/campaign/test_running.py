@@ -199,6 +199,13 @@ def test_rows_of_a_sheet_and_each_kind_of_metric(campaign, written, tmp_path):
     assert found == pytest.approx(np.array(expected), nan_ok=True)
 
 
+def test_its_results_never_replace_the_sheet_of_its_cases(campaign, written, tmp_path):
+    (sheet := tmp_path / "mine/cases.csv").write_text("up\n3\n")
+    up = {"up": {"key": "vehicles.ball.velocity[2]", "column": "up"}}
+    summary = campaign(written(up, cases=None, rows="cases.csv"), "--out", "mine")
+    assert (sheet.read_text(), summary["status"]) == ("up\n3\n", 2)
+
+
 def test_closed_loop_cases_go_on_from_a_checkpoint(campaign, neohil, tmp_path):
     events = ["--set", "events.mid={ at = 4, checkpoint = true }", "--set", "checks=false"]
     assert (
