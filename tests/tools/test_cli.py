@@ -80,6 +80,26 @@ def test_however_a_command_ends_there_is_one_json_object(
     assert "a user's device talks\nnotice: mended [a facet]\n" in err
 
 
+@pytest.mark.parametrize(
+    ("commands", "given", "campaign"),
+    [
+        ("report export debrief movie replay recover packets check run", "rain", "rain"),
+        ("report export check", "rain/results.h5", "rain"),
+        ("check run margin icd", "cubesat_rain", "cubesat_rain"),
+        ("check run", "own.toml", "own.toml"),
+        ("check", "finer.toml", "finer.toml"),
+    ],
+)
+def test_a_campaign_in_the_wrong_place_is_told_what_to_run(neohil, commands, given, campaign):
+    Path("rain").mkdir()
+    Path("rain/results.h5").touch()
+    Path("own.toml").write_text('scenario = "drop"\ncases = 3')
+    Path("finer.toml").write_text('extends = "cubesat_rain"')
+    for command in commands.split():
+        status, _, err = neohil(command, given)
+        assert (status, f"`neohil campaign {campaign}`" in err) == (2, True)
+
+
 def test_json_has_no_nan(capsys):
     output.print_json(
         {"a": np.array([1.5, math.nan]), "b": (np.bool_(1), -math.inf), "c": Path("x")}

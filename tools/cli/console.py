@@ -17,6 +17,7 @@ from rt_sim.core.errors import InputError, RunError
 from rt_sim.runtime.interrupts import Interrupts
 from tools.cli import output
 from tools.cli import run as running
+from tools.cli.misplaced import unless_a_campaign
 from tools.cli.output import INTERRUPTED
 
 if TYPE_CHECKING:
@@ -137,7 +138,7 @@ def _load(
     overrides, of_bench = parse_settings(settings)
     with running.sim_options(overrides, options) as overrides:
         if name is not None:
-            loaded = load_lesson(name, overrides)
+            loaded = load_lesson(unless_a_campaign(name), overrides)
         elif origin is not None:
             overrides, of_lesson = keys_under("lesson.", overrides)
             loaded = lesson_in(origin, of_lesson), scenario_of(origin, overrides)

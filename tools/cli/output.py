@@ -14,6 +14,7 @@ from typing import Annotated, Any, TextIO
 import typer
 
 from rt_sim.core.errors import InputError
+from tools.cli.misplaced import unless_a_campaign, unless_results
 
 INTERRUPTED = 130
 """The exit status after Ctrl-C."""
@@ -37,10 +38,14 @@ ScenarioName = Annotated[
         metavar="SCENARIO",
         help="A shipped scenario's name, or a TOML file.",
         autocompletion=shipped_names("scenarios"),
+        callback=unless_a_campaign,
     ),
 ]
 Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace what is there.")]
-RunName = Annotated[Path, typer.Argument(metavar="RUN", help="A run's folder, or its run.h5.")]
+RunName = Annotated[
+    Path,
+    typer.Argument(metavar="RUN", help="A run's folder, or its run.h5.", callback=unless_results),
+]
 BenchName = Annotated[
     str,
     typer.Option(

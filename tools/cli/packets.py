@@ -15,6 +15,7 @@ from fsw_bridge.icd.document import LinkDocument
 from fsw_bridge.wire import Crc, FramingName, Header, Wire
 from rt_sim.core.errors import InputError
 from tools.cli import icd, output
+from tools.cli.misplaced import unless_results
 
 if TYPE_CHECKING:
     from tools.packet_listing import Row, Totals
@@ -54,7 +55,7 @@ def packets(
     choices = {"header": header, "crc": crc, "framing": framing}
     given: dict[str, Any] = {key: value for key, value in choices.items() if value}
     with contextlib.ExitStack() as stack:
-        if file.is_dir() or _start_of(file).startswith(b"\x89HDF"):
+        if unless_results(file).is_dir() or _start_of(file).startswith(b"\x89HDF"):
             if given or scenario:
                 raise InputError("a run knows its own packets; these options are for a capture")
             rows = packet_listing.of_run(stack.enter_context(Log(file)))

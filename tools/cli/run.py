@@ -14,6 +14,7 @@ import typer
 from rt_sim.core.errors import InputError, NeohilError, RunError
 from tools import junit
 from tools.cli import output
+from tools.cli.misplaced import unless_a_campaign
 from tools.cli.output import INTERRUPTED, Json, Settings
 
 if TYPE_CHECKING:
@@ -151,7 +152,7 @@ def load(
     loaded_bench = stored_bench or load_bench("sil" if bench is None else bench, bench_overrides)
     with sim_options(overrides, options) as overrides:
         if scenario is not None:
-            refuse_a_lesson(scenario)
+            refuse_a_lesson(unless_a_campaign(scenario))
             return load_scenario(scenario, overrides), loaded_bench
         if origin is None:
             raise InputError("give a SCENARIO, as prox_ops; or a checkpoint, with --from")
