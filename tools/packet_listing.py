@@ -15,17 +15,25 @@ from fsw_bridge.wire import COMMAND_BIT, PRIMARY_SIZE
 from rt_sim.core.errors import InputError
 from rt_sim.runtime import traffic
 from rt_sim.runtime.log_reader import Log
+from rt_sim.scenario.text import did_you_mean
 
 Row = dict[str, Any]
 _BLOCK = 1 << 16
 
 
-def of_run(log: Log) -> Iterator[Row]:
+def of_run(log: Log, link: str | None) -> Iterator[Row]:
+    """Those of one link, or else of all."""
     if not log.links:
         raise InputError("this run had no links, so it has no packets", file=log.path)
     readers = [_Reader(LinkDocument.from_json(entry)) for entry in log.links]
+    names = [reader.link.name for reader in readers]
+    if link not in (None, *names):
+        hint = did_you_mean(str(link), names)
+        raise InputError(f"this run had no link {link}; {hint}", key="--link")
     for entry in traffic.entries(log.traffic()):
         reader = readers[entry.link]
+        if link not in (None, reader.link.name):
+            continue
         place = {"t": entry.t_ns / 1e9, "link": reader.link.name}
         place["direction"] = "in" if entry.inward else "out"
         yield place | reader.read(entry.packet, entry.inward)

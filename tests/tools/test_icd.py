@@ -192,6 +192,8 @@ def test_a_runs_traffic_shows_the_gaps_and_damage_that_faults_made(neohil, fly):
     heard = heard[(heard["t"] < 1) | (heard["t"] >= 2)]
     assert [p["fields"]["delta_angle"] for p in listed] == heard["delta_angle"].tolist()
     assert [p["stamp"] for p in listed] == heard["t"].tolist()
+    assert neohil("packets", run, "--link", "main", "--json") == found
+    assert 'did you mean "main"' in neohil("packets", run, "--link", "mian", status=2)
     text = neohil("packets", run, "--problems")
     assert re.search(r"2\.000 s +main out +0x100 +sat\.imu +#39 .*\[20 missing before this\]", text)
     assert "[DAMAGED: its CRC or checksum is wrong]" in text

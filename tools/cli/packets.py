@@ -58,8 +58,7 @@ def packets(
         if unless_results(file).is_dir() or _start_of(file).startswith(b"\x89HDF"):
             if given or scenario:
                 raise InputError("a run knows its own packets; these options are for a capture")
-            rows = packet_listing.of_run(stack.enter_context(Log(file)))
-            rows = (row for row in rows if link in (None, row["link"]))
+            rows = packet_listing.of_run(stack.enter_context(Log(file)), link)
         else:
             known = icd.link_of(scenario, bench, settings, link) if scenario else _guessed(file)
             assert known.wire
