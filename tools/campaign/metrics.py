@@ -99,8 +99,7 @@ class Gauges:
             ]
             return float(len(times)) if metric.events else min(times, default=math.nan)
         term, shape = self._terms[name], self.columns["metrics"][name].shape
-        blocks = [block for _, block in series(log, term, metric.after, end)]
-        rows = np.concatenate([np.zeros((0, *term.shape)), *blocks])
+        rows = _in_order(log, term, metric.after, end)[1]
         values = rows[rows[:, 0] == 1, 1:].reshape(-1, *shape)
         if metric.count:
             return float((values == 1).sum())
@@ -112,11 +111,17 @@ class Gauges:
 
     def _trace(self, log: Log, term: Term) -> list[float]:
         """Its latest value at each time. A run that an ending stopped keeps its last."""
-        trace = np.full(len(self._times), np.nan)
-        for t, values in series(log, term, 0.0, log.end_time):
-            latest = np.searchsorted(t, self._times + SAME_TIME, "right") - 1
-            trace[latest >= 0] = values[latest[latest >= 0]]
-        return [*map(float, trace)]
+        t, values = _in_order(log, term, 0.0, log.end_time)
+        counts = np.searchsorted(t, self._times + SAME_TIME, "right")
+        return [*map(float, np.append(np.nan, values)[counts])]
+
+
+def _in_order(log: Log, term: Term, start: float, end: float) -> tuple[Values, Values]:
+    """Its times and values. Of several tables of commands, a series gives one after another."""
+    blocks = [(np.zeros(0), np.zeros((0, *term.shape))), *series(log, term, start, end)]
+    t, values = (np.concatenate(each) for each in zip(*blocks, strict=True))
+    order = np.argsort(t, kind="stable")
+    return t[order], values[order]
 
 
 def _compiled(

@@ -206,6 +206,21 @@ def test_its_results_never_replace_the_sheet_of_its_cases(campaign, written, tmp
     assert (sheet.read_text(), summary["status"]) == ("up\n3\n", 2)
 
 
+def test_a_metric_of_two_devices_commands_follows_them_in_time(written):
+    changes = {"sim.duration": 4}
+    for name, commands in {"a": {0: 0.1, 3: 0.3}, "b": {0: 0.01, 1: 0.02}}.items():
+        changes[f"vehicles.ball.devices.{name}"] = {"type": "thruster", "thrust": 1}
+        for t, length in commands.items():
+            event = {"at": t, "device": f"ball.{name}", "command": {"on_time": length}}
+            changes[f"events.{name}{t}"] = event
+    both = "commands.ball.a.on_time + commands.ball.b.on_time"
+    keys = {"metrics": {"last": {"at_end": both}}, "envelopes": {"both": both}, "criteria": {}}
+    plan = Plan(written(changes=changes, envelope_points=5, **keys))
+    row = Pilot(plan.parcel).fly(plan.case(0))
+    assert row["metrics"]["last"] == pytest.approx(0.32)
+    assert row["envelopes"]["both"] == pytest.approx([0.11, 0.12, 0.12, 0.32, 0.32])
+
+
 def test_closed_loop_cases_go_on_from_a_checkpoint(campaign, neohil, tmp_path):
     events = ["--set", "events.mid={ at = 4, checkpoint = true }", "--set", "checks=false"]
     assert (
