@@ -16,7 +16,9 @@ from rt_sim.runtime.checkpoints.file import Checkpoint
 from rt_sim.runtime.checkpoints.overrides import HOME, bench_of, scenario_of
 from rt_sim.scenario import loading
 from rt_sim.scenario.maps.files import files_beside
+from rt_sim.scenario.schema.base import read_direction
 from rt_sim.scenario.schema.document import SET
+from rt_sim.scenario.schema.scenario import Scenario
 from rt_sim.scenario.toml_files import find
 from tools.campaign.parcel import Base, Case, Parcel, gathered
 from tools.campaign.sampling import Sampler
@@ -40,6 +42,7 @@ class Plan:
         if math.prod(map(len, options.values())) > _MOST_BASES:
             message = f"those that are not numbers may combine in at most {_MOST_BASES} ways"
             raise campaign.error("inputs", message)
+        self._as_written: dict[tuple[int, ...], dict[str, Any]] = {}
         self._bases = {picks: self._base(picks) for picks in itertools.product(*options.values())}
         self._places = {picks: place for place, picks in enumerate(self._bases)}
         self._tables = {picks: _table_of(base) for picks, base in self._bases.items()}
@@ -72,18 +75,20 @@ class Plan:
         settings: dict[str, Any] = {}
         if "sim.seed" not in stated:
             settings["sim.seed"] = self.sampler.seed_of(number)
-        for name in [name for name in values if name not in options]:
+        varied = [(n, key) for n in values if n not in options for key in self._keys_of(n)]
+        # A part of a list comes last, or the whole list would undo it.
+        for name, key in sorted(varied, key=lambda pair: pair[1].endswith("]")):
             written = self.sampler.written(name, values[name])
-            for key in self._keys_of(name):
-                whole, part = KEY.fullmatch(key).groups()  # type: ignore[union-attr]
-                if part is None:
-                    settings |= self._attitude_about(picks, name, whole)
-                    settings[whole] = written
-                else:
-                    parts = settings.setdefault(whole, self._list_at(picks, name, whole))
-                    if not isinstance(parts, list) or int(part) >= len(parts):
-                        raise self.campaign.error(f"inputs.{name}.key", f"there is no {key}")
-                    parts[int(part)] = written
+            whole, part = KEY.fullmatch(key).groups()  # type: ignore[union-attr]
+            if part is None:
+                for axis_key, axis in self._attitude_about(picks, name, whole).items():
+                    settings.setdefault(axis_key, axis)
+                settings[whole] = written
+            else:
+                parts = settings.get(whole, self._list_at(picks, name, whole))
+                if not isinstance(parts, list) or int(part) >= len(parts):
+                    raise self.campaign.error(f"inputs.{name}.key", f"there is no {key}")
+                settings[whole] = [written if k == int(part) else x for k, x in enumerate(parts)]
         return Case(number, self._places[picks], settings)
 
     def blamed(self, error: InputError) -> InputError:
@@ -105,18 +110,20 @@ class Plan:
         return self.campaign.inputs[name].key
 
     def _attitude_about(self, picks: tuple[int, ...], name: str, key: str) -> dict[str, Any]:
-        """A resolved attitude is a quaternion, so to vary its angle its axis must be restated."""
+        """A resolved attitude is a quaternion, so to vary its angle its axis must be restated.
+
+        The axis that was written comes first: the quaternion's is reversed by a negative angle.
+        """
         attitude, _, last = key.rpartition(".")
         if not (last == "angle" and attitude.endswith(".attitude")):
             return {}
+        if written := _value_at(self._as_written.get(picks), f"{attitude}.axis"):
+            return {f"{attitude}.axis": [*read_direction(written)]}
         axis = self._list_at(picks, name, attitude)[1:]
         return {f"{attitude}.axis": axis} if any(axis) else {}
 
     def _list_at(self, picks: tuple[int, ...], name: str, key: str) -> list[Any]:
-        found: Any = self._tables[picks]
-        for step in key.split("."):
-            found = found.get(step) if isinstance(found, dict) else None
-        if not isinstance(found, list):
+        if not isinstance(found := _value_at(self._tables[picks], key), list):
             message = f"the scenario has no list {key}; check its spelling, or give it in [changes]"
             raise self.campaign.error(f"inputs.{name}.key", message)
         return [*found]
@@ -138,7 +145,9 @@ class Plan:
             bench = bench or loading.load_bench(self._table.get("bench", "sil"), of_the_bench)
             if origin and not self.campaign.scenario:
                 return Base(scenario_of(origin, own).resolved_toml(), bench.resolved_toml())
-            scenario = loading.load_scenario(self._table["scenario"], own)
+            stack = loading.stack_of(Scenario, self._table["scenario"], "scenarios")
+            scenario = loading.scenario_of_stack(stack, own)
+            self._as_written[picks] = stack.table()
         except InputError as error:
             if error.file is None and error.key is None:
                 key = "bench" if "bench" in error.message else "scenario"
@@ -152,6 +161,12 @@ def find_campaign(name: str) -> Path:
         return find(name, "campaigns").absolute()
     except ValueError as error:
         raise InputError(str(error)) from None
+
+
+def _value_at(table: Any, key: str) -> Any:
+    for step in key.split("."):
+        table = table.get(step) if isinstance(table, dict) else None
+    return table
 
 
 def _table_of(base: Base) -> dict[str, Any]:

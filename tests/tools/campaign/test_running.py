@@ -15,6 +15,7 @@ import psutil
 import pytest
 from playwright.sync_api import expect
 from scipy import stats
+from scipy.spatial.transform import Rotation
 
 from benchmarks.operating import Operated
 from rt_sim.scenario.toml_files import shipped
@@ -219,6 +220,34 @@ def test_a_metric_of_two_devices_commands_follows_them_in_time(written):
     row = Pilot(plan.parcel).fly(plan.case(0))
     assert row["metrics"]["last"] == pytest.approx(0.32)
     assert row["envelopes"]["both"] == pytest.approx([0.11, 0.12, 0.12, 0.32, 0.32])
+
+
+def ball_of(file):
+    plan = Plan(file)
+    return Pilot(plan.parcel).load(plan.case(0))[0].vehicles["ball"], plan.sampler.values(0)
+
+
+@pytest.mark.parametrize("nominal", [0.5, -0.5, 0])
+def test_a_varied_angle_turns_about_the_axis_that_was_written(written, nominal):
+    changes = {"vehicles.ball.attitude": {"axis": [2, -3, 6], "angle": nominal}}
+    angle = {"angle": {"key": "vehicles.ball.attitude.angle", "each": [-0.7]}}
+    turn = Rotation.from_quat(
+        ball_of(written(angle, changes=changes))[0].attitude, scalar_first=True
+    )
+    assert turn.as_rotvec() == pytest.approx([-0.2, 0.3, -0.6])
+
+
+def test_no_input_undoes_another(written):
+    inputs = {
+        "axis": {"key": "vehicles.ball.attitude.axis", "direction": {}},
+        "angle": {"key": "vehicles.ball.attitude.angle", "uniform": [1, 2]},
+        "way": {"key": "vehicles.ball.velocity", "direction": {}},
+    }
+    changes = {"vehicles.ball.attitude": {"axis": [2, -3, 6], "angle": 0.5}}
+    ball, drawn = ball_of(written(inputs, changes=changes))
+    turn = Rotation.from_quat(ball.attitude, scalar_first=True).as_rotvec()
+    assert turn == pytest.approx(drawn["angle"] * np.array(drawn["axis"]))
+    assert ball.velocity == pytest.approx([*drawn["way"][:2], drawn["up"]])
 
 
 def test_closed_loop_cases_go_on_from_a_checkpoint(campaign, neohil, tmp_path):
