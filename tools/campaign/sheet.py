@@ -89,6 +89,15 @@ def _split(cell: str) -> tuple[str, str] | None:
     return (match[1].strip(), match[2]) if match and is_number(match[1].strip()) else None
 
 
+def _is_amount(parts: tuple[str, str]) -> bool:
+    """A date, or a name such as 3U, begins with a number too."""
+    try:
+        to_si(f"1 {parts[1]}", None)
+    except ValueError:
+        return False
+    return True
+
+
 def _column(name: str, cells: list[tuple[int, str]], unit: str, mark: str) -> list[str]:
     is_numeric, values = bool(unit) or any(is_number(cell) for _, cell in cells), []
     for line, cell in cells:
@@ -98,7 +107,7 @@ def _column(name: str, cells: list[tuple[int, str]], unit: str, mark: str) -> li
                 raise ValueError("has no value")
             if is_numeric and parts is None:
                 raise ValueError(f"{cell[:40]!r} is not a number")
-            if parts:
+            if parts and (is_numeric or _is_amount(parts)):
                 cell = f"{with_point(parts[0], mark)} {parts[1] or unit}".strip()
             if is_numeric:
                 to_si(cell, None)

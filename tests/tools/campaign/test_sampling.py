@@ -129,3 +129,9 @@ def test_a_doubtful_sheet_is_refused_with_its_cause(content, words, tmp_path):
     (tmp_path / "c.csv").write_text(content)
     with pytest.raises(InputError, match=words):
         read_columns(tmp_path / "c.csv", ["mass", "part"])
+
+
+def test_text_that_begins_with_a_number_stays_as_it_is(tmp_path):
+    cells = ["2031-03-01T00:00:00Z", "25143_itokawa.obj", "67p", "6U wide"]
+    (tmp_path / "c.csv").write_text("\n".join(["name", *cells]))
+    assert read_columns(tmp_path / "c.csv", ["name"]) == {"name": cells}
