@@ -17,6 +17,7 @@ import h5py
 import numpy as np
 
 from rt_sim.core.errors import InputError, RunError
+from rt_sim.core.files import drafted
 from tools.campaign.folder import JOURNAL, RESULTS
 from tools.campaign.results import OUTCOMES, Results, Sheet
 from tools.campaign.sampling import Column
@@ -26,26 +27,28 @@ _SHEETS = ("inputs", "metrics", "checks", "envelopes", "criteria")
 
 
 def write_results(results: Results, path: Path) -> None:
-    draft = path.with_name(f".{path.name}.draft")
     try:
-        with h5py.File(draft, "w", track_order=True) as file:
-            file.attrs.update(format=FORMAT, version=VERSION)
-            file["facts"], file["success"] = json.dumps(results.facts), results.succeeded
-            file["cases"], file["reasons"] = results.cases, json.dumps(results.reasons)
-            file["cases"].attrs["choices"] = json.dumps({"outcome": OUTCOMES})
-            for kind, sheet in results.sheets.items():
-                group = file.create_group(kind, track_order=True)
-                for name, column in sheet.columns.items():
-                    group[name] = sheet.values[name]
-                    group[name].attrs.update(unit=column.unit, meaning=json.dumps(column.meaning))
-                    group[name].attrs["choices"] = json.dumps(column.choices)
-            file.create_group("terrain").update(results.terrain)
-        with draft.open("rb") as written:
-            os.fsync(written.fileno())
-        draft.replace(path)
+        with drafted(path) as draft:
+            with h5py.File(draft, "w", track_order=True) as file:
+                _fill(file, results)
+            with draft.open("r+b") as written:  # Windows syncs only what is open for writing.
+                os.fsync(written.fileno())
     except (OSError, RuntimeError) as error:
-        draft.unlink(missing_ok=True)
         raise RunError(f"cannot write {path}: {error}; the cases so far are kept") from None
+
+
+def _fill(file: Any, results: Results) -> None:
+    file.attrs.update(format=FORMAT, version=VERSION)
+    file["facts"], file["success"] = json.dumps(results.facts), results.succeeded
+    file["cases"], file["reasons"] = results.cases, json.dumps(results.reasons)
+    file["cases"].attrs["choices"] = json.dumps({"outcome": OUTCOMES})
+    for kind, sheet in results.sheets.items():
+        group = file.create_group(kind, track_order=True)
+        for name, column in sheet.columns.items():
+            group[name] = sheet.values[name]
+            group[name].attrs.update(unit=column.unit, meaning=json.dumps(column.meaning))
+            group[name].attrs["choices"] = json.dumps(column.choices)
+    file.create_group("terrain").update(results.terrain)
 
 
 def read_results(path: Path) -> Results:
@@ -98,7 +101,7 @@ class Journal:
 
     def add(self, rows: list[dict[str, Any]]) -> None:
         try:
-            with self.path.open("a") as file:
+            with self.path.open("a", encoding="utf-8", newline="") as file:
                 file.write("".join(f"{json.dumps(row)}\n" for row in rows))
         except OSError as error:
             raise RunError(f"cannot write {self.path}: {error.strerror}") from None
