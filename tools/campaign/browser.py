@@ -41,9 +41,9 @@ def serve(file: Path, terms: Terms, ready: Callable[[], None]) -> None:
         with flying:
             if not report.exists():
                 command = [*_NEOHIL, "campaign", str(file.parent), "--case", str(number)]
-                done = subprocess.run([*command, "--overwrite"], capture_output=True, text=True)
+                done = subprocess.run([*command, "--overwrite"], capture_output=True)
                 if not report.exists():
-                    return PlainTextResponse(done.stderr[-2000:], 500)
+                    return PlainTextResponse(done.stderr[-2000:].decode(errors="replace"), 500)
         return HTMLResponse(report.read_bytes())
 
     site = Starlette(routes=[Route("/", page), Route("/case/{number:int}", case)])

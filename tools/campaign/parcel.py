@@ -9,14 +9,14 @@ import os
 import sys
 import tomllib
 from collections.abc import Iterable, Iterator
-from pathlib import Path
+from pathlib import Path, PurePath, PureWindowsPath
 from typing import Any, NamedTuple
 
 import tomli_w
 
 from rt_sim.scenario.maps.files import LARGE_FILE
 
-_INSTALLED = ("/usr/", "/bin/", "/dev/", "/proc/", f"{sys.prefix}/")
+_INSTALLED = ("/usr/", "/bin/", "/dev/", "/proc/", f"{sys.prefix}{os.sep}")
 """A worker is taken to have its own."""
 
 
@@ -62,9 +62,9 @@ class Parcel:
 
     def unpacked(self, root: Path) -> Parcel:
         for folder in self.folders:
-            Path(f"{root}{folder}").mkdir(parents=True, exist_ok=True)
+            Path(_under(str(root), folder)).mkdir(parents=True, exist_ok=True)
         for path, (mode, content) in self.files.items():
-            (copy := Path(f"{root}{path}")).parent.mkdir(parents=True, exist_ok=True)
+            (copy := Path(_under(str(root), path))).parent.mkdir(parents=True, exist_ok=True)
             copy.write_bytes(content)
             copy.chmod(mode | 0o600)
         return dataclasses.replace(self.without_contents(), root=str(root))
@@ -81,7 +81,7 @@ class Parcel:
             if isinstance(value, list):
                 return [*map(moved, value)]
             is_ours = isinstance(value, str) and _path_in(value) in (*self.files, *self.folders)
-            return self.root + value if is_ours else value
+            return _under(self.root, value) if is_ours else value
 
         return tomli_w.dumps(moved(tomllib.loads(toml))) if self.root else toml
 
@@ -94,10 +94,10 @@ def gathered(
     A very large file is left where it is, with all that share its name, as a map's label does.
     """
     words = {word for toml in tomls for word in _strings(tomllib.loads(toml))}
-    shipped = (*_INSTALLED, f"{home}/fsw_bridge", f"{home}/hil_configs")
-    paths = {_path_in(w) for w in words if w.startswith("/") and not w.startswith(shipped)}
+    shipped = (*_INSTALLED, str(Path(home, "fsw_bridge")), str(Path(home, "hil_configs")))
+    paths = {_path_in(w) for w in words if _is_whole(w) and not w.startswith(shipped)}
     folders = sorted(filter(os.path.isdir, paths))
-    pieces = {piece for word in words for piece in (word, *word.split()) if piece[:1] != "/"}
+    pieces = {piece for word in words for piece in (word, *word.split()) if not _is_whole(piece)}
     paths |= {os.path.normpath(f"{folder}/{piece}") for folder in folders for piece in pieces}
     named = filter(os.path.isfile, paths | {str(path) for path in more})
     files = {Path(path): Path(path).stat() for path in sorted(named)}
@@ -108,6 +108,18 @@ def gathered(
         tuple(folders),
         tuple((str(file), s.st_size, s.st_mtime_ns) for file, s in left.items()),
     )
+
+
+def _is_whole(word: str) -> bool:
+    return PurePath(word).is_absolute()
+
+
+def _under(root: str, path: str) -> str:
+    """A drive becomes a folder, since the path may be of another system than the worker's."""
+    if path.startswith("/"):
+        return root + path
+    drive, *rest = PureWindowsPath(path).parts
+    return "/".join([root, drive.replace("\\", "/").strip(":/?"), *rest])
 
 
 def _path_in(word: str) -> str:

@@ -1,6 +1,7 @@
 """`neohil new`: start an editable scenario."""
 
 import shlex
+import sys
 from pathlib import Path
 from typing import Annotated
 
@@ -23,8 +24,13 @@ def new(
         return
     # With no suffix it could be taken for a shipped name, and with a leading - for an option.
     plain = file.is_absolute() or (file.suffix and not str(file).startswith("-"))
-    name = shlex.quote(str(file) if plain else f"./{file}")
+    name = _quoted(str(file) if plain else f"./{file}")
     output.say(f"Wrote {file}. Edit it, then:\n  neohil check {name}\n  neohil run {name}")
+
+
+def _quoted(word: str) -> str:
+    """cmd.exe knows only double quotes."""
+    return f'"{word}"' if sys.platform == "win32" else shlex.quote(word)
 
 
 def write_anew(file: Path, content: bytes) -> None:

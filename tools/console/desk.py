@@ -78,7 +78,7 @@ class Desk:
                 except OSError:
                     continue
         self._times = {k: self._times[k] if k in self._times else _time_of(k[0]) for k in found}
-        return {str(path.relative_to(folder)): t for (path, _), t in self._times.items()}
+        return {path.relative_to(folder).as_posix(): t for (path, _), t in self._times.items()}
 
     def _sound_checkpoint(self, name: str) -> Path:
         if name not in self.checkpoints():

@@ -17,7 +17,7 @@ from tools.console.widgets import Hands, Live, box, button, column, row, sheet, 
 if TYPE_CHECKING:
     from tools.console.desk import Desk
 
-_STYLE = (Path(__file__).with_name("web") / "console.css").read_text()
+_STYLE = (Path(__file__).with_name("web") / "console.css").read_text("utf-8")
 _SLOWLY = 0.5
 
 

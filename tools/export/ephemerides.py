@@ -91,7 +91,7 @@ def _header(flown: Flown, version: str, frames: dict[str, str], rest: dict[str, 
 
 
 def _write(flown: Flown, path: Path, header: str, numbers: Callable[[Any], Any], end: str) -> None:
-    with path.open("w", encoding="ascii") as file:
+    with path.open("w", encoding="ascii", newline="") as file:
         file.write(header)
         for rows in flown.truth.blocks():
             for t, values in zip(rows["t"].tolist(), numbers(rows).tolist(), strict=True):

@@ -50,4 +50,4 @@ def duration(seconds: Any) -> str:
 def save(path: Path, page: str) -> None:
     """All or nothing, so that an earlier report survives a full disk."""
     with written_whole(path, "the report") as draft:
-        draft.write_text(page, "utf-8", errors="backslashreplace")
+        draft.write_text(page, "utf-8", errors="backslashreplace", newline="")

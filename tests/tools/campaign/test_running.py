@@ -1,5 +1,6 @@
 import contextlib
 import csv
+import dataclasses
 import gzip
 import json
 import re
@@ -7,6 +8,7 @@ import signal
 import subprocess
 import sys
 import time
+import tomllib
 from pathlib import Path
 
 import h5py
@@ -248,6 +250,15 @@ def test_no_input_undoes_another(written):
     turn = Rotation.from_quat(ball.attitude, scalar_first=True).as_rotvec()
     assert turn == pytest.approx(drawn["angle"] * np.array(drawn["axis"]))
     assert ball.velocity == pytest.approx([*drawn["way"][:2], drawn["up"]])
+
+
+@pytest.mark.parametrize("folder", ["/lab/", "C:\\lab\\", "\\\\server\\share\\"])
+def test_files_from_any_system_are_unpacked_under_the_workers_folder(written, tmp_path, folder):
+    files = {f"{folder}own.py": (0o644, b"Mine")}
+    parcel = dataclasses.replace(Plan(written()).parcel, files=files, folders=())
+    toml = parcel.unpacked(tmp_path / "w").localised(f"type = '{folder}own.py:Weight'")
+    file, _, name = tomllib.loads(toml)["type"].rpartition(":")
+    assert [*(tmp_path / "w").rglob("own.py")] == [Path(file)] and name == "Weight"
 
 
 def test_closed_loop_cases_go_on_from_a_checkpoint(campaign, neohil, tmp_path):
