@@ -1,1 +1,1 @@
-"""The command line and the report."""
+"""The command line, and what it makes of runs: pages, movies, exports and campaigns."""

@@ -47,6 +47,7 @@ def survey(
     from rt_sim.analysis.sites import Survey
     from rt_sim.scenario.loading import load_scenario, parse_settings
     from tools.report import survey_page
+    from tools.report.rendering import save
 
     output.refuse_to_replace([out / name for name in _FILES], overwrite)
     loaded = load_scenario(scenario, parse_settings(settings)[0])
@@ -63,7 +64,7 @@ def survey(
         raise InputError(f"cannot be made: {error.strerror}", file=out) from None
     texts = survey_page.page(loaded, found), found.horizon_csv(), found.maps_csv()
     for name, text in zip(_FILES, texts, strict=True):
-        survey_page.save(out / name, text)
+        save(out / name, text)
     if json:
         output.print_json({"files": [(out / name).absolute() for name in _FILES], **found.shares})
     else:

@@ -13,12 +13,11 @@ from rt_sim.analysis import Horizon
 from rt_sim.analysis.sites import Chart, Survey
 from rt_sim.geometry.mesh import Reals
 from tools.report.relief import shaded, sky_figure
-from tools.report.rendering import save, template
+from tools.report.rendering import template
 
 if TYPE_CHECKING:
     from rt_sim.scenario.schema.scenario import Scenario
 
-__all__ = ["Findings", "page", "save"]
 _AZIMUTHS, _TRACK_POINTS = 720, 1440
 
 
