@@ -70,6 +70,11 @@ class Gauges:
                 raise ValueError(
                     f"is no kind of event; {did_you_mean(text, EVENTS + _OTHER_KINDS)}"
                 )
+            elif text == "deadline miss" and (metric.events or metric.after or metric.containing):
+                raise ValueError(
+                    'the log has an event for only some misses; use count = "processor.missed", '
+                    'or first = "t" with where = "processor.missed"'
+                )
             if not metric.is_expression:
                 return Column("s" if measure == "event_time" else "", meaning=meaning)
         with under("where"):

@@ -169,6 +169,7 @@ def test_a_case_that_breaks_is_a_failure_with_its_reason_and_changes_are_refused
         ),
         ({"metrics": {"m": {"most": "truth.ball.positon.z"}}}, r"metrics\.m\.most: .*position"),
         ({"metrics": {"m": {"events": "tuch"}}}, 'did you mean "touch"'),
+        ({"metrics": {"m": {"events": "deadline miss"}}}, "only some misses; use count"),
         ({"criteria": {"c": "metrics.hight > 0"}}, r"criteria\.c: .*height"),
         ({"criteria": {"c": "metrics.height > '1 s'"}}, r"criteria\.c"),
         ({"changes": {"sim.rat": 1}}, r"changes\.sim\.rat"),
