@@ -137,7 +137,7 @@ class SyncWord(Framing):
         if len(unread) < self._wake and unread.find(self.MARKER, searched) < 0:
             return []
         noise, *pieces = bytes(unread).split(self.MARKER)
-        frames, index = [noise] if noise and pieces else [], 0
+        frames, index = [self._as_damaged(noise)] if noise and pieces else [], 0
         while index < len(pieces):
             piece, size = pieces[index], _stated_size(pieces[index])
             if len(piece) < size:
@@ -149,11 +149,15 @@ class SyncWord(Framing):
             frames.append(piece[:size])
             index, noise = index + 1, piece[size:]
             if noise and index < len(pieces):
-                frames.append(noise)
+                frames.append(self._as_damaged(noise))
             elif index == len(pieces) and piece[-1] in self.MARKER:
                 self._borrowed = self._start_of_a_marker(piece, size)
         self._unread, self._wake = bytearray(noise[-len(self.MARKER) :]), 0
         return frames
+
+    def _as_damaged(self, noise: bytes) -> bytes:
+        """A packet with no marker is never taken, or that would depend on how its bytes came."""
+        return noise[:1] if self._unpack(noise) else noise
 
     def _start_of_a_marker(self, piece: bytes, size: int) -> bytes:
         """A frame that lost bytes may have made up its length from the next one's marker."""

@@ -176,3 +176,13 @@ def test_a_frame_that_ends_like_a_sync_word_leaves_nothing_over():
     for packet in packets_of(wire, [SYNC[:length] for length in (1, 2, 3, 0)]):
         assert [f for byte in SYNC + packet for f in reader.feed(bytes([byte]))] == [packet]
         assert not reader.unfinished
+
+
+@pytest.mark.parametrize("piece", [1, 7, 1000])
+def test_a_packet_that_lost_its_sync_word_is_never_taken(piece):
+    wire = Wire(framing="sync")
+    packets = [wire.pack(0x123, 0xC000 + n, 5, b"payload") for n in range(3)]
+    reader = framing_of(wire)
+    stream = reader.frame(packets[:1]) + packets[1] + reader.frame(packets[2:])
+    frames = [f for k in range(0, len(stream), piece) for f in reader.feed(stream[k : k + piece])]
+    assert [frame for frame in frames if wire.unpack(frame)] == packets[::2]

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from fsw_bridge.framing import SyncWord, framing_of
+from fsw_bridge.framing import framing_of
 from fsw_bridge.packets import WHOLE, Decoder, Encoder, Reassembler, split
 from fsw_bridge.wire import Wire
 from rt_sim.core.errors import InputError
@@ -49,9 +49,7 @@ def framing(data):
     for size in (len(stream), 7):
         reader = framing_of(wire)
         frames = [f for k in range(0, len(stream), size) for f in reader.feed(stream[k : k + size])]
-        marker = SyncWord.MARKER if wire.framing == "sync" else None
-        marked = [frame for frame in frames if not marker or marker + frame in stream]
-        found.append([frame for frame in marked if wire.unpack(frame)])
+        found.append([frame for frame in frames if wire.unpack(frame)])
     # With no CRC, nothing tells a frame that ends like a marker from one that was cut short.
     assert found[0] == found[1] or (wire.framing, wire.crc) == ("sync", "none")
     assert wire.framing not in ("slip", "cobs") or found[0][-1] == packet
