@@ -256,6 +256,8 @@ def _field(
     if entry.default is not None and is_command:
         default = float(entry.default) if is_real else _raw(kind, entry.default)
     limits = kind.find(".//ValidRange" if is_command else ".//StaticAlarmRanges/*")
+    if not is_command and kind.find(".//StaticAlarmRanges[@rangeForm='inside']") is not None:
+        limits = None  # That range is the alarm itself, which a low and a high cannot say.
     low, high = (_limit(limits, end, is_real) for end in ("min", "max"))
     if is_command and "false" in (e.get("validRangeAppliesToCalibrated") for e in kind.iter()):
         low, high = (
@@ -306,6 +308,8 @@ def _bits(kind: Element) -> int:
 
 def _wire_type(kind: Element, bits: int) -> str | None:
     encoding = _encoding(kind)
+    if encoding is not None and encoding.get("bitOrder") == "leastSignificantBitFirst":
+        raise _Unsupported(f"the bits of {kind.get('name')} come least significant first")
     form = "" if encoding is None else encoding.get("encoding", "")
     if encoding is not None and encoding.tag == "FloatDataEncoding":
         stem = "float" if form == "" or form.startswith("IEEE754") else ""

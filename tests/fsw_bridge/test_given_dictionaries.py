@@ -253,3 +253,12 @@ def test_a_file_that_will_not_serve_is_refused(text, words, tmp_path, capfd):
     setting = f"flight_software.dictionary={tmp_path / 'own'}"
     assert execute(["check", "on_station", "--set", setting]) == 2
     assert words in (error := capfd.readouterr().err) and str(tmp_path / "own") in error
+
+
+def test_reversed_bits_and_an_inside_alarm_are_not_taken_for_the_usual():
+    reversed_bits = '"twosComplement" bitOrder="leastSignificantBitFirst"'
+    packets, notices = read(HEATER.replace('"twosComplement"', reversed_bits))
+    assert "panel" not in packets and "least significant first" in notices[0]
+    inside = HEATER.replace("<StaticAlarmRanges>", '<StaticAlarmRanges rangeForm="inside">')
+    tilt = read(inside)[0]["panel"].fields["tilt"]
+    assert (tilt.minimum, tilt.maximum) == (None, None)
