@@ -17,6 +17,7 @@ from rt_sim.geometry.mesh import unit_vectors
 from rt_sim.geometry.shape import is_closed, mesh_of
 from rt_sim.runtime.photograph import photograph
 from rt_sim.scenario.maps import loading
+from rt_sim.scenario.maps.files import files_beside
 from rt_sim.scenario.maps.ground import map_of
 from rt_sim.scenario.world import build_world
 from tests.operations.moon import BODY, RADIUS, flown, globe, raster, scenario, sounded, standing
@@ -290,3 +291,13 @@ def test_a_site_or_a_waypoint_off_the_map_is_refused(tmp_path):
         with pytest.raises(InputError, match=r"off the map, which is 5\.3 by 3\.7 km") as refusal:
             flown(raster(tmp_path, HEIGHTS), {"v": vehicle})
         assert refusal.value.key == f"vehicles.v{key}.latitude"
+
+
+def test_a_labels_image_counts_in_the_cache_whatever_its_name(tmp_path):
+    (tmp_path / "site.lbl").write_text('^IMAGE = ("HEIGHTS_V2.DAT", 1)')
+    for name in ("heights_v2.dat", "other.dat"):
+        (tmp_path / name).touch()
+    assert [path.name for path in files_beside(tmp_path / "site.lbl")] == [
+        "heights_v2.dat",
+        "site.lbl",
+    ]
