@@ -21,7 +21,7 @@ Row = dict[str, Any]
 _BLOCK = 1 << 16
 
 
-def of_run(log: Log, link: str | None) -> Iterator[Row]:
+def of_run(log: Log, link: str | None = None) -> Iterator[Row]:
     """Those of one link, or else of all."""
     if not log.links:
         raise InputError("this run had no links, so it has no packets", file=log.path)

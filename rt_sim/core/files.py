@@ -3,14 +3,18 @@
 import contextlib
 import gzip
 import os
+import shutil
+import time
+import uuid
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from rt_sim.core.errors import InputError
 
 LARGEST_FILE = 2 << 30
 _BLOCK = 16 << 20
+_TRIES, _PAUSE = 40, 0.05
 
 
 def read_bytes(path: Path) -> bytes:
@@ -41,13 +45,26 @@ def drafted(path: Path) -> Iterator[Path]:
     if path.is_char_device() or path.is_fifo():  # As /dev/stdout, which must not be replaced.
         yield path
         return
-    draft = path.parent / f".{path.name[:60]}.{os.getpid()}"
+    path = Path(os.path.realpath(path))  # A link goes on leading to it.
+    draft = path.parent / f".{path.name[:60]}.{uuid.uuid4().hex[:12]}"  # Two writers may race.
     try:
         yield draft
-        draft.replace(path)
+        with contextlib.suppress(OSError):
+            shutil.copymode(path, draft)
+        patiently(lambda: draft.replace(path))
     finally:
         with contextlib.suppress(OSError):
             draft.unlink()
+
+
+def patiently(change: Callable[[], object]) -> None:
+    """Windows refuses to replace or delete a file while anyone is reading it."""
+    for _ in range(_TRIES if os.name == "nt" else 0):
+        with contextlib.suppress(PermissionError):
+            change()
+            return
+        time.sleep(_PAUSE)
+    change()
 
 
 @contextlib.contextmanager

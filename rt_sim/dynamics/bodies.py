@@ -4,6 +4,7 @@ Bodies are stored parents first. B is a body's frame; its origin is at its joint
 """
 
 from rt_sim.core.device import Gear, JointDrive
+from rt_sim.core.kernel import inline
 from rt_sim.core.records import Record, Scratch, State, field
 from rt_sim.core.tables import Bundle, Table
 from rt_sim.core.vectors import IDENTITY, NO_ROTATION, Z_AXIS, Mat3, Quat, Vec3
@@ -228,3 +229,10 @@ class Forest(Bundle):
     tanks: Table[Tank]
     tank_states: Table[TankState]
     sloshing: Table[Oscillator]
+
+
+@inline
+def root_of(forest: Forest, body: int) -> int:
+    while forest.states[body].parent != NO_BODY:
+        body = forest.states[body].parent
+    return body

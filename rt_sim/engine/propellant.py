@@ -3,7 +3,7 @@
 from rt_sim.core.jobs import job
 from rt_sim.core.kernel import inline
 from rt_sim.core.vectors import ZERO
-from rt_sim.dynamics.bodies import NO_BODY, Forest
+from rt_sim.dynamics.bodies import root_of
 from rt_sim.engine.hardware import Mount
 from rt_sim.engine.model import Model, now
 from rt_sim.engine.rows import EMPTY, note_event
@@ -54,14 +54,7 @@ def count_delta_v(model: Model, dt: float) -> None:
                 flow += hardware.sites[k].mass_flow
         if thrust @ thrust > 0.0:
             vehicle = model.vehicles[index]
-            root = _root_of(forest, vehicle.first)
+            root = root_of(forest, vehicle.first)
             for i in range(root, model.groups[vehicle.group].last):
-                mass += forest.states[i].mass if _root_of(forest, i) == root else 0.0
+                mass += forest.states[i].mass if root_of(forest, i) == root else 0.0
             model.vehicle_states[index].delta_v += norm(thrust) * dt / (mass - 0.5 * flow * dt)
-
-
-@inline
-def _root_of(forest: Forest, body: int) -> int:
-    while forest.states[body].parent != NO_BODY:
-        body = forest.states[body].parent
-    return body

@@ -9,7 +9,6 @@ import contextlib
 import hashlib
 import os
 import struct
-import tempfile
 import zlib
 from collections.abc import Callable
 from pathlib import Path
@@ -19,6 +18,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rt_sim.core.cache import cache_folder
+from rt_sim.core.files import drafted
 
 Arrays = dict[str, NDArray[Any]]
 
@@ -73,23 +73,17 @@ def _read(path: Path) -> Arrays | None:
 
 
 def _write(path: Path, arrays: Arrays) -> None:
-    """Under another name first, so that no reader sees half an entry and two writers can race."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    handle, draft = tempfile.mkstemp(dir=path.parent, suffix=".draft")
-    try:
-        with os.fdopen(handle, "wb") as file:
-            index, checksum = [], 0
-            for name, array in arrays.items():
-                layout = np.lib.format.dtype_to_descr(array.dtype)
-                index.append((name, layout, array.shape, file.tell()))
-                for part in (array.ravel().view(np.uint8).data, bytes(-array.nbytes % _ALIGNMENT)):
-                    file.write(part)
-                    checksum = zlib.crc32(part, checksum)
-            text = repr(index).encode()
-            file.write(text + _TRAILER.pack(file.tell(), zlib.crc32(text, checksum)))
-        Path(draft).replace(path)
-    finally:
-        Path(draft).unlink(missing_ok=True)
+    with drafted(path) as draft, draft.open("wb") as file:
+        index, checksum = [], 0
+        for name, array in arrays.items():
+            layout = np.lib.format.dtype_to_descr(array.dtype)
+            index.append((name, layout, array.shape, file.tell()))
+            for part in (array.ravel().view(np.uint8).data, bytes(-array.nbytes % _ALIGNMENT)):
+                file.write(part)
+                checksum = zlib.crc32(part, checksum)
+        text = repr(index).encode()
+        file.write(text + _TRAILER.pack(file.tell(), zlib.crc32(text, checksum)))
 
 
 def trim(newest: Path, capacity: int) -> None:

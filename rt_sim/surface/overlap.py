@@ -3,9 +3,9 @@
 import math
 
 from rt_sim.core.jobs import job
-from rt_sim.core.kernel import inline, kernel
+from rt_sim.core.kernel import kernel
 from rt_sim.core.vectors import Vec3
-from rt_sim.dynamics.bodies import NO_BODY, Forest
+from rt_sim.dynamics.bodies import Forest, root_of
 from rt_sim.geometry.queries import nearest, ray
 from rt_sim.maths.linear import norm, transpose, unit
 from rt_sim.surface.colliders import Collider, Collisions
@@ -15,19 +15,12 @@ _SKINS = 4.0
 _ACROSS_THE_ATLAS = Vec3(0.0, 0.6, 0.8)
 
 
-@inline
-def _root_of(forest: Forest, body: int) -> int:
-    while forest.states[body].parent != NO_BODY:
-        body = forest.states[body].parent
-    return body
-
-
 @job
 def are_parted(forest: Forest, collisions: Collisions, index: int) -> bool:
     """Two vehicles that are joined do not collide, nor afterwards until they have come clear."""
     meeting, watch = collisions.meetings[index], collisions.watches[index]
     one, other = collisions.colliders[meeting.collider], collisions.colliders[meeting.other]
-    if one.vehicle != other.vehicle and _root_of(forest, one.body) == _root_of(forest, other.body):
+    if one.vehicle != other.vehicle and root_of(forest, one.body) == root_of(forest, other.body):
         watch.is_apart = False
     elif not watch.is_apart:
         watch.is_apart = not overlap(forest, collisions, index)

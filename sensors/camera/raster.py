@@ -13,11 +13,12 @@ import moderngl
 import numpy as np
 from numpy.typing import NDArray
 
+from rt_sim.geometry.mesh import Reals
 from rt_sim.geometry.shape import Shape
 from sensors.camera.context import NoOpenGLError, open_context
 from sensors.camera.ground import Ground
 from sensors.camera.shadows import TILE, Slice, fit_slices
-from sensors.camera.view import Floats, Picture, View
+from sensors.camera.view import Picture, View
 
 _SHADERS = Path(__file__).with_name("shaders")
 _PLANES_A_ROW = 4096
@@ -175,7 +176,7 @@ class Rasteriser:
         self._shading.render(vertices=3)
 
 
-def _about(origin: Floats, axes: Floats) -> Floats:
+def _about(origin: Reals, axes: Reals) -> Reals:
     """Rows that take (p, 1) to the coordinates of p on these axes, from this origin."""
     return np.column_stack([axes, -axes @ origin])
 
@@ -185,7 +186,7 @@ def _program(gl: moderngl.Context, name: str) -> moderngl.Program:
     return gl.program(vertex_shader=vertex, fragment_shader=fragment)
 
 
-def _set(program: moderngl.Program, **uniforms: Floats | float) -> None:
+def _set(program: moderngl.Program, **uniforms: Reals | float) -> None:
     for name, value in uniforms.items():
         program[name] = tuple(value.ravel("F")) if isinstance(value, np.ndarray) else value
 

@@ -13,8 +13,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from rt_sim.geometry.mesh import Reals
 from rt_sim.maths.linear import as_vec3, perpendicular
-from sensors.camera.view import Floats, View
+from sensors.camera.view import View
 
 TILE = 16
 """The side, in pixels, of the squares over which the depth is bounded."""
@@ -31,10 +32,10 @@ class Slice:
     far: float
     pixels: tuple[int, int, int, int]
     """The part of the picture that holds it: first column, first row, width, height."""
-    axes: Floats
+    axes: Reals
     """Rows: along the map's width, along its height, and toward the Sun."""
-    low: Floats
-    high: Floats
+    low: Reals
+    high: Reals
     """The corners, on those axes, of a box around the slice."""
     texels: tuple[int, int]
 
@@ -69,8 +70,8 @@ def _by_tile(extreme: np.ufunc, values: NDArray[Any]) -> NDArray[Any]:
 
 
 def _fit(
-    view: View, tiles: NDArray[np.intp], spans: Floats, largest: int
-) -> tuple[tuple[int, int, int, int], Floats, Floats, Floats, tuple[int, int]]:
+    view: View, tiles: NDArray[np.intp], spans: Reals, largest: int
+) -> tuple[tuple[int, int, int, int], Reals, Reals, Reals, tuple[int, int]]:
     # A slice is longest along the boresight, so a map that is turned that way wastes least.
     across = np.cross(view.sun, view.rotation[:, 2])
     if np.linalg.norm(across) < 1e-6:

@@ -5,7 +5,8 @@ import dataclasses
 import numpy as np
 from numpy.typing import NDArray
 
-Floats = NDArray[np.float64]
+from rt_sim.geometry.mesh import Reals
+
 Picture = NDArray[np.float32]
 
 
@@ -15,15 +16,15 @@ class View:
     height: int
     focal_length: float
     """In pixels."""
-    eye: Floats
+    eye: Reals
     """p_AS, the pinhole."""
-    rotation: Floats
+    rotation: Reals
     """R_AS."""
-    sun: Floats
+    sun: Reals
     """The unit vector toward the Sun."""
 
     @property
-    def rays(self) -> Floats:
+    def rays(self) -> Reals:
         """Takes (x, y, 1) to the line of sight that advances one unit along the boresight.
 
         x and y count pixels from the picture's outer corner, so a pixel's centre is at a half.
