@@ -43,7 +43,7 @@ from fsw_bridge.protocol import (
     WELCOME,
     Description,
 )
-from fsw_bridge.step import GroundCommand, Job, Step
+from fsw_bridge.step import GroundCommand, Job, Step, work_ns
 from fsw_bridge.tasks import Task, read_tasks
 from fsw_bridge.transports import addresses
 
@@ -188,10 +188,10 @@ class Client:
             step = Step(tick, t_ns / 1e9, dt, *inbox.take(t_ns / 1e9), dictionary, due)
             if self._jumped:
                 step.jumped, self._jumped = True, False
-            began = time.thread_time_ns() if self._is_measured else 0
+            began = work_ns() if self._is_measured else 0
             yield step
             if self._is_measured:
-                step.cycles = time.thread_time_ns() - began
+                step.cycles = work_ns() - began
                 for job in step.finished:
                     job.cycles, step.cycles = job.cpu_ns, step.cycles - job.cpu_ns
             cycles = _whole_cycles(step.cycles)

@@ -1,6 +1,7 @@
 """One step of the flight software: what has arrived, and what it answers."""
 
 import dataclasses
+import sys
 import time
 from collections.abc import Iterator, Mapping
 from typing import Any
@@ -11,6 +12,8 @@ from fsw_bridge.protocol import ACKNOWLEDGEMENT
 from fsw_bridge.tasks import Task
 
 Payloads = list[tuple[Layout, bytes]]
+work_ns = time.perf_counter_ns if sys.platform == "win32" else time.thread_time_ns
+"""The clock of measured cycles. Windows counts a thread's own time only in ticks of 15.6 ms."""
 
 
 @dataclasses.dataclass(frozen=True)
@@ -69,11 +72,11 @@ class Step:
         for number, task in due.items():
             job, outside = Job(task.name, number=number), (self._commands, self._telemetry)
             self._commands, self._telemetry = [], []
-            began = time.thread_time_ns()
+            began = work_ns()
             try:
                 yield job
             finally:
-                job.cpu_ns, job.payloads = time.thread_time_ns() - began, self.answer()
+                job.cpu_ns, job.payloads = work_ns() - began, self.answer()
                 self._commands, self._telemetry = outside
                 self.finished.append(job)
 

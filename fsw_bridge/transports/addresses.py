@@ -6,7 +6,6 @@ An address says all that a client needs to reach a link: SCHEME://PLACE?KEY=VALU
 import dataclasses
 import os
 import re
-import time
 import typing
 from collections import Counter
 from pathlib import Path
@@ -32,6 +31,7 @@ _FORMS = (
     "or serial://DEVICE"
 )
 _HOST_AND_PORT = re.compile(r"(?:(?P<host>[\w.*-]*):)?(?P<port>\d{1,5}|\*)|", re.ASCII)
+_DEVICE = re.compile(r"/|COM\d+$", re.IGNORECASE)
 _SETTINGS = {
     "baud": r"[1-9]\d{0,9}",
     "parity": "|".join(typing.get_args(Parity)),
@@ -96,7 +96,7 @@ class Address:
 
 def parse(text: str) -> Address:
     whole, _, query = text.partition("?")
-    scheme, _, place = ("serial", "", whole) if whole.startswith("/") else whole.partition("://")
+    scheme, _, place = ("serial", "", whole) if _DEVICE.match(whole) else whole.partition("://")
     if scheme in _NETWORKS and (match := _HOST_AND_PORT.fullmatch(place)):
         host, port = match["host"] or LOOPBACK, match["port"] or "*"
         is_sound = port == "*" or int(port) < 1 << 16
@@ -126,7 +126,8 @@ def listen(
     keys: curve.Keys | None = None,
     raw: bool = False,
 ) -> Transport:
-    """The testbed's end. An ipc address with no path of its own gets `spare_path`.
+    """The testbed's end. An ipc address with no path of its own gets `spare_path`, or on
+    Windows a port on loopback.
 
     With a `peer`, as HOST:PORT, UDP sends there and TCP calls there. The far end of a `raw` link
     gets one packet in each datagram, and nothing else.
@@ -164,8 +165,10 @@ def _open(
         from fsw_bridge.transports import tcp
 
         return tcp.Dialler(peer, framing) if peer else tcp.Listener(address.place, framing, counts)
-    from fsw_bridge.transports.zeromq import Listener
+    from fsw_bridge.transports.zeromq import HAS_IPC, Listener
 
+    if address.scheme == "ipc" and not (HAS_IPC or address.place):
+        address = address.reached_at("zmq")
     place = Path(address.place or spare_path).absolute() if address.scheme == "ipc" else None
     return Listener(f"{address.scheme}://{place or address.place}", framing, counts, keys)
 
@@ -177,11 +180,9 @@ def connect(text: str, timeout: float) -> Transport:
         raise AddressError(f"{text!r} lacks a path or a port; use the address that the run printed")
     framing = address.new_framing()
     if address.is_serial:
-        from fsw_bridge.transports.serial_line import Port
+        from fsw_bridge.transports.serial_line import Port, await_port
 
-        deadline = time.monotonic() + timeout
-        while not Path(address.place).exists() and time.monotonic() < deadline:
-            time.sleep(0.05)
+        await_port(address.place, timeout)
         return Port(address.place, address.baud, address.parity, address.stop_bits, framing)
     if address.scheme == "udp":
         from fsw_bridge.transports import udp

@@ -1,6 +1,7 @@
 """What UDP and TCP share: turning HOST:PORT into a socket."""
 
 import socket
+import sys
 
 from fsw_bridge.errors import AddressError
 
@@ -19,7 +20,8 @@ def bound(scheme: str, place: str) -> tuple[socket.socket, str]:
     where = resolved(place)
     made = socket.socket(type=socket.SOCK_DGRAM if scheme == "udp" else socket.SOCK_STREAM)
     try:
-        if scheme == "tcp":  # So that one run can follow another at once.
+        # So that one run can follow another at once. On Windows it would let two share the port.
+        if scheme == "tcp" and sys.platform != "win32":
             made.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
         made.bind(where)
     except OSError as error:

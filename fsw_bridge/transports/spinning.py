@@ -6,6 +6,7 @@ from collections.abc import Callable
 
 _LONGEST = 300e-6
 _MOST_TO_SKIP = 63
+_let_others_run = getattr(os, "sched_yield", lambda: time.sleep(0))
 
 
 class Spinner:
@@ -25,6 +26,6 @@ class Spinner:
                 self._to_skip = self._penalty
                 self._penalty = min(2 * self._penalty + 1, _MOST_TO_SKIP)
                 return False
-            os.sched_yield()  # The peer, or ZeroMQ's thread, may be waiting for this very core.
+            _let_others_run()  # The peer, or ZeroMQ's thread, may be waiting for this very core.
         self._penalty = 0
         return True

@@ -1,13 +1,15 @@
-"""Packets on a descriptor that carries a stream of bytes."""
+"""Packets on a socket or a descriptor that carries a stream of bytes."""
 
 import os
-import select
+import socket
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 
 from fsw_bridge.errors import LinkError
 from fsw_bridge.framing import Framing
 from fsw_bridge.transports.base import Transport
+from fsw_bridge.transports.polling import POLLIN, POLLOUT, poller_of
 from fsw_bridge.transports.spinning import Spinner
 
 _MOST_UNSENT = 1 << 18
@@ -16,17 +18,23 @@ _READ = 4096
 
 
 class Stream(Transport):
-    """It does not close the descriptor."""
+    """It does not close what it is given."""
 
     slow = True
 
-    def __init__(self, descriptor: int, address: str, framing: Framing):
-        os.set_blocking(descriptor, False)
-        self._descriptor, self.address, self._framing = descriptor, address, framing
+    def __init__(self, end: socket.socket | int, address: str, framing: Framing):
+        self._take: Callable[[int], bytes]
+        self._give: Callable[[bytearray], int]
+        if isinstance(end, socket.socket):
+            end.setblocking(False)
+            self._take, self._give = end.recv, end.send
+        else:
+            os.set_blocking(end, False)
+            self._take, self._give = partial(os.read, end), partial(os.write, end)
+        self.address, self._framing = address, framing
         self._unsent, self._spinner = bytearray(), Spinner()
-        self._readable, self._either = select.poll(), select.poll()
-        self._readable.register(descriptor, select.POLLIN)
-        self._either.register(descriptor, select.POLLIN | select.POLLOUT)
+        self._readable, self._writable = poller_of(end, POLLIN), poller_of(end, POLLOUT)
+        self._either = poller_of(end, POLLIN | POLLOUT)
 
     def send(self, packets: Sequence[bytes], timeout: float = 0.0) -> bool:
         """What the port will not take in time goes out during later calls."""
@@ -37,8 +45,7 @@ class Stream(Transport):
         self._unsent += self._framing.frame(packets)
         self._write()
         if self._unsent and timeout:
-            writable, deadline = select.poll(), time.monotonic() + timeout
-            writable.register(self._descriptor, select.POLLOUT)
+            writable, deadline = self._writable, time.monotonic() + timeout
             while self._unsent and writable.poll(max(0.0, deadline - time.monotonic()) * 1e3):
                 self._write()
         return True
@@ -49,7 +56,7 @@ class Stream(Transport):
             return packets
         deadline = time.monotonic() + timeout
         while ready := (self._either if self._unsent else self._readable).poll(timeout * 1e3):
-            if ready[0][1] & ~select.POLLOUT and (packets := self._framing.feed(self._read())):
+            if ready[0][1] & ~POLLOUT and (packets := self._framing.feed(self._read())):
                 return packets
             self._write()
             if (timeout := deadline - time.monotonic()) <= 0:
@@ -68,7 +75,7 @@ class Stream(Transport):
 
     def _read(self) -> bytes:
         try:
-            if data := os.read(self._descriptor, _READ):
+            if data := self._take(_READ):
                 return data
         except BlockingIOError:
             return b""
@@ -79,7 +86,7 @@ class Stream(Transport):
     def _write(self) -> None:
         try:
             if self._unsent:
-                del self._unsent[: os.write(self._descriptor, self._unsent)]
+                del self._unsent[: self._give(self._unsent)]
         except BlockingIOError:
             pass
         except OSError:

@@ -11,6 +11,7 @@ from fsw_bridge.errors import LinkError
 from fsw_bridge.framing import Framing
 from fsw_bridge.transports import sockets
 from fsw_bridge.transports.base import Transport
+from fsw_bridge.transports.polling import POLLOUT, poller_of
 from fsw_bridge.transports.stream import Stream
 
 _REDIAL = 0.05
@@ -69,7 +70,7 @@ class _Connection(Transport):
         connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         self._framing.forget()
         self._socket = connection
-        self._stream = Stream(connection.fileno(), self.address, self._framing)
+        self._stream = Stream(connection, self.address, self._framing)
 
     def _hang_up(self) -> None:
         if self._socket:
@@ -85,8 +86,7 @@ class Listener(_Connection):
         self._counts, self._looked_at = counts, 0.0
         self._door, self.address = sockets.bound("tcp", place)
         self._door.listen()
-        self._callers = select.poll()
-        self._callers.register(self._door, select.POLLIN)
+        self._callers = poller_of(self._door)
 
     def receive(self, timeout: float) -> list[bytes]:
         packets = super().receive(timeout)
@@ -133,9 +133,7 @@ class Dialler(_Connection):
             self._call, self._called_at = socket.socket(), time.monotonic()
             self._call.setblocking(False)
             self._call.connect_ex(self._far_end)
-        answered = select.poll()
-        answered.register(self._call, select.POLLOUT)
-        if answered.poll(timeout * 1e3):
+        if poller_of(self._call, POLLOUT).poll(timeout * 1e3):
             call, self._call = self._call, None
             try:
                 # On loopback, a call to a port on which nobody listens can reach itself.
@@ -174,7 +172,10 @@ def _keep_alive(connection: socket.socket) -> None:
 
 
 def _has_hung_up(connection: socket.socket) -> bool:
-    """Even if its last bytes are still to be read."""
-    poller = select.poll()
-    poller.register(connection, getattr(select, "POLLRDHUP", select.POLLHUP))
-    return bool(poller.poll(0))
+    """Only Linux can tell while its last bytes are still to be read."""
+    if hasattr(select, "POLLRDHUP"):
+        return bool(poller_of(connection, select.POLLRDHUP).poll(0))
+    try:
+        return not connection.recv(1, socket.MSG_PEEK)
+    except OSError as error:
+        return not isinstance(error, BlockingIOError)

@@ -5,7 +5,6 @@ That the far end has gone is learnt from the "port unreachable" with which its m
 
 import contextlib
 import errno
-import select
 import socket
 import sys
 import time
@@ -14,6 +13,7 @@ from collections.abc import Sequence
 from fsw_bridge.framing import Framing
 from fsw_bridge.transports import sockets
 from fsw_bridge.transports.base import Transport
+from fsw_bridge.transports.polling import poller_of
 from fsw_bridge.transports.spinning import Spinner
 
 _UNFRAGMENTED = 1400
@@ -51,8 +51,7 @@ class Endpoint(Transport):
         self._speaker: tuple[str, int] | None = None
         self._spoke_at = -_HELD_FOR
         self._unreachable, self._sent_at = False, 0.0
-        self._poller, self._spinner = select.poll(), Spinner()
-        self._poller.register(self._socket, select.POLLIN)
+        self._poller, self._spinner = poller_of(self._socket), Spinner()
 
     def send(self, packets: Sequence[bytes], timeout: float = 0.0) -> bool:
         return self._peer is not None and self._send_to(self._peer, packets)
@@ -66,8 +65,8 @@ class Endpoint(Transport):
             return []
         try:
             datagram, self._sender = self._socket.recvfrom(1 << 16)
-        except OSError:
-            self._note_errors()
+        except OSError as error:
+            self._note_errors(error)
             return []
         if self._is_stated:
             self._note_speaker()
@@ -119,14 +118,20 @@ class Endpoint(Transport):
         self._sent_at = time.monotonic()
         for _ in range(2):
             try:
-                self._socket.sendto(datagram, peer)
+                self._put(datagram, peer)
                 return True
-            except OSError:  # Perhaps only the news of an earlier one.
-                self._note_errors()
+            except OSError as error:  # Perhaps only the news of an earlier one.
+                self._note_errors(error)
         return False
 
-    def _note_errors(self) -> None:
-        with contextlib.suppress(OSError, AttributeError):
+    def _put(self, datagram: bytes, peer: tuple[str, int]) -> None:
+        self._socket.sendto(datagram, peer)
+
+    def _note_errors(self, raised: OSError | None = None) -> None:
+        if not hasattr(socket, "MSG_ERRQUEUE"):  # Only Linux says who was unreachable.
+            self._unreachable |= isinstance(raised, ConnectionError)
+            return
+        with contextlib.suppress(OSError):
             while True:
                 _, notes, _, addressee = self._socket.recvmsg(1, 256, socket.MSG_ERRQUEUE)
                 number = int.from_bytes(notes[0][2][:4], sys.byteorder) if notes else 0
@@ -150,3 +155,6 @@ class Caller(Endpoint):
             self._send_datagram(self._peer or self._sender, b"")
             return time.monotonic() < self._patient_until
         return super().connected
+
+    def _put(self, datagram: bytes, peer: tuple[str, int]) -> None:
+        self._socket.send(datagram)  # macOS refuses an address once the socket has one.

@@ -7,6 +7,7 @@ import contextlib
 import os
 import socket
 import stat
+import sys
 from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
@@ -21,6 +22,7 @@ from fsw_bridge.transports.base import Transport
 from fsw_bridge.transports.curve import Keys
 from fsw_bridge.transports.spinning import Spinner
 
+HAS_IPC = sys.platform != "win32"
 _LARGEST_MESSAGE = 1 << 20
 _LARGEST_TO_READ = 8 << 20
 """ZeroMQ hangs up on whoever begins a larger one, before it takes the memory."""
@@ -90,6 +92,10 @@ class _Doorman:
 class Listener(_Socket):
     def __init__(self, address: str, framing: Framing, counts: Counter[str], keys: Keys | None):
         path = Path(address.removeprefix("ipc://")) if address.startswith("ipc://") else None
+        if path and not HAS_IPC:
+            raise AddressError(
+                "ZeroMQ has no ipc paths on Windows; write ipc alone, or zmq://:PORT"
+            )
         if path:
             _refuse_if_taken(path)
         super().__init__(zmq.ROUTER, framing, keys)

@@ -9,9 +9,6 @@
 #include <netinet/tcp.h>
 #include <poll.h>
 #include <signal.h>
-#include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
 #include <sys/socket.h>
 #include <sys/uio.h>
 #include <sys/un.h>
@@ -19,20 +16,14 @@
 #include <time.h>
 #include <unistd.h>
 
-#include "neohil_port.h"
-
-#define PATIENCE_MS 30000
-#define RETRY_MS 20
-#define ZMTP_LONG 2u
-#define ZMTP_COMMAND 4u
-
-const char neohil_port_measure[] = "measured";
+#include "host.h"
 
 static int descriptor = -1;
-static bool is_udp, is_zeromq, has_heard;
-static uint8_t buffer[1 << 16];
-static size_t buffered, next;
-static uint64_t left_of_message;
+
+static void prepare(void)
+{
+    signal(SIGPIPE, SIG_IGN);
+}
 
 static int64_t read_clock(clockid_t clock)
 {
@@ -41,12 +32,9 @@ static int64_t read_clock(clockid_t clock)
     return (int64_t)now.tv_sec * 1000000000 + now.tv_nsec;
 }
 
-/* Gives the bytes that wait in the buffer: 0 if none came in time, -1 if the far end has gone. */
-static long fill(int wait_ms)
+static long take(int wait_ms)
 {
     struct pollfd readable = {descriptor, POLLIN, 0};
-    if (next < buffered)
-        return (long)(buffered - next);
     if (poll(&readable, 1, wait_ms) <= 0) {
         /* Only by sending can we learn that the testbed's port has closed, or it of ours. */
         bool refused = is_udp && send(descriptor, "", 0, 0) < 0 && errno == ECONNREFUSED;
@@ -57,25 +45,7 @@ static long fill(int wait_ms)
         return 0;
     if (size < 0 && is_udp && !has_heard)
         return poll(NULL, 0, RETRY_MS), 0;
-    if (size < 0 || (size == 0 && !is_udp))
-        return -1;
-    has_heard = true;
-    next = 0;
-    return (long)(buffered = (size_t)size);
-}
-
-/* Reads a big-endian number, of which a size above 8 keeps the end. */
-static bool read_number(uint64_t size, uint64_t *value)
-{
-    for (*value = 0; size; size--) {
-        long waiting;
-        while ((waiting = fill(-1)) == 0) {
-        }
-        if (waiting < 0)
-            return false;
-        *value = *value << 8 | buffer[next++];
-    }
-    return true;
+    return size < 0 || (size == 0 && !is_udp) ? -1 : (long)size;
 }
 
 static bool write_all(const uint8_t *head, size_t head_size, const uint8_t *bytes, size_t size)
@@ -93,36 +63,6 @@ static bool write_all(const uint8_t *head, size_t head_size, const uint8_t *byte
         }
     }
     return true;
-}
-
-/* ZMTP 3.0 (rfc.zeromq.org/spec/23), as far as a DEALER with no security needs it. */
-
-static bool begin_zeromq_frame(void)
-{
-    uint64_t flags, skipped;
-    if (!read_number(1, &flags) || !read_number(flags & ZMTP_LONG ? 8 : 1, &left_of_message))
-        return false;
-    if (!(flags & ZMTP_COMMAND))
-        return true;
-    uint64_t size = left_of_message;
-    left_of_message = 0;
-    return read_number(size, &skipped);
-}
-
-static bool greet_zeromq(void)
-{
-    static const uint8_t greeting[64] = {0xFF, [9] = 0x7F, 3, 0, 'N', 'U', 'L', 'L'};
-    static const uint8_t ready[] = "\4\34\5READY\13Socket-Type\0\0\0\6DEALER";
-    uint64_t skipped;
-    return write_all(NULL, 0, greeting, sizeof greeting) && read_number(sizeof greeting, &skipped)
-        && write_all(NULL, 0, ready, sizeof ready - 1) && begin_zeromq_frame()
-        && neohil_port_write(ready, 0); /* A ROUTER can send only to those who have spoken. */
-}
-
-static long setting(const char *address, const char *key, long otherwise)
-{
-    const char *query = strchr(address, '?'), *found = query ? strstr(query, key) : NULL;
-    return found ? atol(found + strlen(key)) : otherwise;
 }
 
 static const char *open_serial(const char *address, const char *path)
@@ -170,70 +110,21 @@ static const char *call(const struct sockaddr *place, socklen_t size)
                 setsockopt(descriptor, SOL_SOCKET, SO_RCVBUF, &room, sizeof room);
             else
                 setsockopt(descriptor, IPPROTO_TCP, TCP_NODELAY, &on, sizeof on);
-            return !is_zeromq || greet_zeromq() ? NULL : "the testbed does not speak plain ZeroMQ";
+            return NULL;
         }
         close(descriptor);
         poll(NULL, 0, RETRY_MS);
     }
-    descriptor = -1;
     return "no testbed listens at NEOHIL_ADDRESS";
 }
 
-const char *neohil_port_open(void)
+static const char *call_path(const char *path)
 {
-    const char *address = getenv("NEOHIL_ADDRESS");
-    char scheme[8], place[4096], host[16];
-    unsigned short port;
-    if (descriptor >= 0)
-        return NULL;
-    if (!address || sscanf(address, "%7[a-z]://%4095[^?]", scheme, place) != 2)
-        return "set NEOHIL_ADDRESS to the address that the run printed";
-    signal(SIGPIPE, SIG_IGN);
-    is_udp = !strcmp(scheme, "udp");
-    is_zeromq = !strcmp(scheme, "ipc") || !strcmp(scheme, "zmq");
-    if (!strcmp(scheme, "serial"))
-        return open_serial(address, place);
-    if (!strcmp(scheme, "ipc")) {
-        struct sockaddr_un local = {.sun_family = AF_UNIX};
-        if (strlen(place) >= sizeof local.sun_path)
-            return "the path in NEOHIL_ADDRESS is too long";
-        strcpy(local.sun_path, place);
-        return call((struct sockaddr *)&local, sizeof local);
-    }
-    struct sockaddr_in far = {.sin_family = AF_INET};
-    if (sscanf(place, "%15[0-9.]:%hu", host, &port) != 2
-        || inet_pton(AF_INET, host, &far.sin_addr) != 1)
-        return "NEOHIL_ADDRESS needs an IPv4 number and a port, as udp://127.0.0.1:5000";
-    far.sin_port = htons(port);
-    return call((struct sockaddr *)&far, sizeof far);
-}
-
-long neohil_port_read(uint8_t *bytes, size_t capacity, uint32_t wait_ms)
-{
-    long waiting = fill((int)wait_ms);
-    if (waiting > 0 && is_zeromq && left_of_message == 0) {
-        if (!begin_zeromq_frame())
-            return -1;
-        waiting = (long)(buffered - next);
-    }
-    if (waiting <= 0)
-        return waiting;
-    size_t size = (size_t)waiting < capacity ? (size_t)waiting : capacity;
-    if (is_zeromq) {
-        size = left_of_message < size ? (size_t)left_of_message : size;
-        left_of_message -= size;
-    }
-    memcpy(bytes, buffer + next, size);
-    next += size;
-    return (long)size;
-}
-
-bool neohil_port_write(const uint8_t *bytes, size_t size)
-{
-    uint8_t head[9] = {ZMTP_LONG};
-    for (int i = 0; i < 8; i++)
-        head[8 - i] = (uint8_t)((uint64_t)size >> 8 * i);
-    return write_all(head, is_zeromq ? sizeof head : 0, bytes, size);
+    struct sockaddr_un local = {.sun_family = AF_UNIX};
+    if (strlen(path) >= sizeof local.sun_path)
+        return "the path in NEOHIL_ADDRESS is too long";
+    strcpy(local.sun_path, path);
+    return call((struct sockaddr *)&local, sizeof local);
 }
 
 int64_t neohil_port_clock_ns(void)
@@ -244,9 +135,4 @@ int64_t neohil_port_clock_ns(void)
 uint32_t neohil_port_work(void)
 {
     return (uint32_t)read_clock(CLOCK_THREAD_CPUTIME_ID);
-}
-
-void neohil_port_complain(const char *text)
-{
-    fprintf(stderr, "flight software: %s\n", text);
 }
