@@ -7,7 +7,8 @@ import time
 from collections.abc import Iterator
 from typing import Any, Self
 
-_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+from rt_sim.runtime.system import system
+
 _STUCK = 3.0
 """Seconds after which a signal that is repeated will wait no longer."""
 
@@ -22,8 +23,10 @@ class Interrupts:
 
     def __enter__(self) -> Self:
         if threading.current_thread() is threading.main_thread():
-            for number in _SIGNALS:
-                if not (number == signal.SIGHUP and signal.getsignal(number) == signal.SIG_IGN):
+            for number in system.ENDINGS:
+                if (
+                    number.name != "SIGHUP" or signal.getsignal(number) != signal.SIG_IGN
+                ):  # As by nohup.
                     self._earlier[number] = signal.signal(number, self._hear)
         return self
 

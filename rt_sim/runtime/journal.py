@@ -5,6 +5,8 @@ import struct
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
+from rt_sim.runtime.log_format import headed_records
+
 _HEAD = struct.Struct("<qBHqI")
 
 
@@ -40,14 +42,5 @@ def encoded(entries: Iterable[tuple[int, int, int, int, bytes]]) -> bytes:
 
 
 def decoded(blocks: Iterable[bytes]) -> Iterator[Entry]:
-    data = b""
-    for block in blocks:
-        data, start = data + block, 0
-        while start + _HEAD.size <= len(data):
-            tick, kind, device, at_ns, size = _HEAD.unpack_from(data, start)
-            end = start + _HEAD.size + size
-            if end > len(data):
-                break
-            yield Entry(tick, kind, device, at_ns, data[end - size : end])
-            start = end
-        data = data[start:]
+    for (tick, kind, device, at_ns), payload in headed_records(_HEAD, blocks):
+        yield Entry(tick, kind, device, at_ns, payload)

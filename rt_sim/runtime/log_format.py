@@ -2,7 +2,7 @@
 
 import dataclasses
 import struct
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -24,8 +24,6 @@ LESSON, CATALOGUE = "lesson", "catalogue"
 """And if it was flown from a console."""
 OF_THE_RUN = ("telemetry", "ground", "processor", "tasks", "computers", "timing", "images")
 """The roots of the tables that a run has, and a simulation alone has not."""
-WRITER_LOCK = 1 << 62
-"""The byte, far past the end of any file, that the recorder holds locked."""
 SAME_TIME = 4e-10
 """Times are whole nanoseconds, so two that differ by less than this are one."""
 CONTINUED = "continued"
@@ -98,3 +96,20 @@ SYNC = -3
 """That of an order to commit at once, and say so."""
 TIME = struct.Struct("=d")
 PIPE_BYTES = 1 << 20
+
+
+def headed_records(
+    head: struct.Struct, blocks: Iterable[bytes]
+) -> Iterator[tuple[list[int], bytes]]:
+    """The fields and the body of each, from blocks that end anywhere. A head ends with the size."""
+    data = b""
+    for block in blocks:
+        data, start = data + block, 0
+        while start + head.size <= len(data):
+            *fields, size = head.unpack_from(data, start)
+            end = start + head.size + size
+            if end > len(data):
+                break
+            yield fields, data[end - size : end]
+            start = end
+        data = data[start:]

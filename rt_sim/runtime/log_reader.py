@@ -9,7 +9,6 @@ from __future__ import annotations
 import bisect
 import dataclasses
 import errno
-import fcntl
 import json
 import os
 import shutil
@@ -40,8 +39,8 @@ from rt_sim.runtime.log_format import (
     TRAFFIC,
     VERSION,
     WIRING,
-    WRITER_LOCK,
 )
+from rt_sim.runtime.system import system
 
 BLOCK_ROWS = 1 << 14
 _BLOCK_BYTES = 1 << 20
@@ -218,12 +217,7 @@ class Log:
     @property
     def is_growing(self) -> bool:
         """Whether a recorder still has it."""
-        try:
-            with self.path.open("rb") as file:
-                fcntl.lockf(file, fcntl.LOCK_SH | fcntl.LOCK_NB, 1, WRITER_LOCK)
-        except OSError as error:
-            return error.errno in (errno.EACCES, errno.EAGAIN) and self.left_open
-        return False
+        return self.left_open and system.is_being_written(self.path)
 
     def text(self, name: str) -> str:
         """A document that it holds; empty if it has none of that name."""

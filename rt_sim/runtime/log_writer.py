@@ -5,9 +5,7 @@ dataset or attribute, so all are made first. Tables may differ in how far they g
 each one's rows is written last, once they are all in the file.
 """
 
-import contextlib
 import errno
-import fcntl
 import json
 import math
 import os
@@ -27,9 +25,9 @@ from rt_sim.runtime.log_format import (
     SUMMARY,
     TRAFFIC,
     VERSION,
-    WRITER_LOCK,
     Header,
 )
+from rt_sim.runtime.system import system
 
 RESERVE_BYTES = 2 << 20
 """The log is closed while the disk still has this much room, for HDF5 cannot close on none."""
@@ -75,8 +73,7 @@ class LogWriter:
         self._time = file.create_dataset(COMMITTED_TIME, data=0.0)
         self._committed_time = 0.0
         file.swmr_mode = True
-        with contextlib.suppress(OSError):  # By this a reader knows that the log still grows.
-            fcntl.lockf(file.id.get_vfd_handle(), fcntl.LOCK_EX | fcntl.LOCK_NB, 1, WRITER_LOCK)
+        system.mark_as_written(path, file.id.get_vfd_handle())
 
     def add(self, channel: int, payload: bytes) -> None:
         self._channels[channel].waiting.append(payload)

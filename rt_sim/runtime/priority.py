@@ -8,12 +8,17 @@ import logging
 import os
 from typing import TYPE_CHECKING
 
-from rt_sim.runtime.children import CORES
+from rt_sim.runtime.system import system
 
 if TYPE_CHECKING:
     from rt_sim.scenario.schema.bench import Bench
 
-CURE = "allow it with `ulimit -r 40`, an rtprio line in /etc/security/limits.conf, or CAP_SYS_NICE"
+CORES = system.CORES
+CURE = (
+    "allow it with `ulimit -r 40`, an rtprio line in /etc/security/limits.conf, or CAP_SYS_NICE"
+    if hasattr(os, "sched_setscheduler")
+    else "it needs Linux"
+)
 
 
 def describe_real_time() -> tuple[bool, str]:

@@ -2,9 +2,6 @@
 
 import collections
 import contextlib
-import fcntl
-import os
-import select
 from pathlib import Path
 from typing import NoReturn
 
@@ -12,6 +9,7 @@ from rt_sim.core.errors import RunError
 from rt_sim.runtime.children import PythonChild
 from rt_sim.runtime.log_format import MESSAGE, PIPE_BYTES, SYNC, Header
 from rt_sim.runtime.recorder_process import record
+from rt_sim.runtime.system import system
 
 PATIENCE_SECONDS = 60.0
 """How long the recorder may take nothing from us before the run gives up on it."""
@@ -26,17 +24,16 @@ class Outbox:
         self.closed = False
         self._path = path
         self._unsent: collections.deque[bytes | memoryview] = collections.deque()
-        theirs, self._pipe = os.pipe()
-        with contextlib.suppress(AttributeError, OSError):
-            fcntl.fcntl(self._pipe, fcntl.F_SETPIPE_SZ, PIPE_BYTES)
-        os.set_blocking(self._pipe, False)
+        pipe = self._pipe = system.PipeInlet(PIPE_BYTES)
         try:
-            self.child = PythonChild(record, path, theirs, grace=5.0, pass_fds=[theirs])
+            self.child = PythonChild(record, path, grace=5.0)
+            with contextlib.suppress(OSError):  # If it has died, `open` says so.
+                pipe.send_far_end(self.child.connection, self.child.family)
         except OSError as error:
-            os.close(self._pipe)
+            pipe.close()
             raise RunError(f"cannot start the recorder for {path}: {error.strerror}") from None
         finally:
-            os.close(theirs)
+            pipe.close_far_end()
 
     def open(self, header: Header) -> None:
         with contextlib.suppress(OSError):  # If it has died, its silence is reported next.
@@ -58,10 +55,10 @@ class Outbox:
             if room <= 0 or len(pieces) == 512:
                 break
         try:
-            written = os.writev(self._pipe, pieces)
+            written = self._pipe.write(pieces)
         except BlockingIOError:
             return
-        except BrokenPipeError:
+        except ConnectionError:
             self._await_word()
             self._fail("the recorder ended early")
         self.backlog -= written
@@ -79,9 +76,7 @@ class Outbox:
             self.send(PIPE_BYTES)
 
     def has_room(self, within: float) -> bool:
-        writable = select.poll()
-        writable.register(self._pipe, select.POLLOUT)
-        return within > 0 and bool(writable.poll(int(within * 1e3)))
+        return within > 0 and self._pipe.has_room(within)
 
     def sync(self) -> None:
         """Wait until all that was put is in the files."""
@@ -119,4 +114,4 @@ class Outbox:
     def _hang_up(self) -> None:
         if not self.closed:
             self.closed = True
-            os.close(self._pipe)
+            self._pipe.close()

@@ -7,11 +7,13 @@ import os
 import pickle
 import signal
 import time
+from collections.abc import Callable
 from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from rt_sim.runtime.log_format import CHECKPOINT, CLOCK, MESSAGE, PIPE_BYTES, SYNC, TIME
+from rt_sim.runtime.system import system
 
 if TYPE_CHECKING:
     from rt_sim.runtime.log_writer import LogWriter
@@ -20,14 +22,15 @@ COMMIT_BYTES = 2 << 20
 _NAP_SECONDS = 0.01
 
 
-def record(connection: "Connection[Any, Any]", path: Path, pipe: int) -> None:
-    """Take a Header. Say None when the file is made and when it is whole, or what failed."""
+def record(connection: "Connection[Any, Any]", path: Path) -> None:
+    """Take the pipe and a Header. Say None when the file is made and when whole, or what failed."""
     # A signal to the whole job must not cut off the rows that the run sends as it ends.
-    for ending in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
+    for ending in system.ENDINGS:
         signal.signal(ending, signal.SIG_IGN)
     from rt_sim.runtime.log_writer import LogWriter  # The run itself has no need of h5py.
 
     try:
+        read_into = system.pipe_reader(connection)
         header = connection.recv()
     except (EOFError, OSError):  # The run never started.
         return
@@ -35,7 +38,7 @@ def record(connection: "Connection[Any, Any]", path: Path, pipe: int) -> None:
     try:
         writer = LogWriter(path, header)
         _tell(connection, None)
-        _receive(pipe, writer, connection, header.commit_seconds)
+        _receive(read_into, writer, connection, header.commit_seconds)
         writer.close()
     except (OSError, RuntimeError) as error:
         number = getattr(error, "errno", None)
@@ -53,17 +56,19 @@ def _tell(connection: "Connection[Any, Any]", problem: str | None) -> None:
 
 
 def _receive(
-    pipe: int, writer: "LogWriter", connection: "Connection[Any, Any]", period: float
+    read_into: Callable[[memoryview], int],
+    writer: "LogWriter",
+    connection: "Connection[Any, Any]",
+    period: float,
 ) -> None:
     # We nap and look again, for to wake a waiting reader costs the run ten times its write.
-    os.set_blocking(pipe, False)
     # One buffer for every read: `os.read` would take a large block and shrink it, and the
     # holes that this leaves in the heap add up over hours.
     unread, block = bytearray(), memoryview(bytearray(PIPE_BYTES))
     committed_at = time.monotonic()
     while True:
         try:
-            data = block[: os.readv(pipe, [block])]
+            data = block[: read_into(block)]
         except BlockingIOError:
             time.sleep(_NAP_SECONDS)
         else:

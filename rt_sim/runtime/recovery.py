@@ -33,6 +33,7 @@ def recover(run: Path, out: Path | None = None) -> Recovery:
         try:
             with drafted(target) as draft:
                 log.copy_committed(draft)
+                log.close()  # Windows renames no file that is open.
                 original = None if out else _free_name(log.path)
                 if original:
                     log.path.rename(original)

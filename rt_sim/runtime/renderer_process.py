@@ -11,12 +11,8 @@ import logging
 import mmap
 import os
 import pickle
-import select
-import signal
-import tempfile
 from collections.abc import Iterator, Sequence
 from multiprocessing.connection import Connection
-from multiprocessing.reduction import recv_handle, send_handle
 from typing import Any
 
 import numpy as np
@@ -28,6 +24,7 @@ from rt_sim.environment.world import World
 from rt_sim.geometry.store import place_in_cache
 from rt_sim.runtime.children import PythonChild
 from rt_sim.runtime.scenery import Scenery, seen_of
+from rt_sim.runtime.system import system
 from rt_sim.scenario.plugins import device_kind
 
 SLOTS = 2
@@ -73,7 +70,7 @@ DONE = "done"
 class RendererProcess:
     def __init__(self) -> None:
         """The process starts now, so that its imports are done by the time that it is shown."""
-        self._file = _nameless_file()
+        self._file = system.nameless_file()
         self._cached: dict[str, int] = {}
         self._children: list[PythonChild] = []
         self._status: int | None = None
@@ -122,16 +119,14 @@ class RendererProcess:
     def _send_terms(self) -> None:
         with contextlib.suppress(OSError):  # If it has died, the next answer says so.
             self._connection.send((self._cameras, self._scenery, self._layout, len(self._cached)))
-            for file in self._cached.values():
-                send_handle(self._connection, file, self.pid)
+            for path, file in self._cached.items():
+                system.send_file(self._connection, path, file)
 
     def _spawn(self) -> None:
-        self._children.append(
-            PythonChild(_serve, self._file, environment=_KEEP_MEMORY, pass_fds=[self._file])
-        )
-        self._connection = self._children[-1].connection
-        self._watcher = select.poll()
-        self._watcher.register(self._connection, select.POLLIN)
+        handle = system.handle_of(self._file)
+        child = PythonChild(_serve, handle, environment=_KEEP_MEMORY, handles=[handle])
+        self._children.append(child)
+        self._connection, self._has_answer = child.connection, system.watcher_of(child.connection)
 
     def order(self, camera: str, slot: int, exposure: bytes, snapshot: bytes) -> None:
         """Raises OSError if the process has gone."""
@@ -143,14 +138,13 @@ class RendererProcess:
 
     def answer(self, timeout: float) -> str | Notice | Failure | None:
         """The next answer, if one comes in time. Raises EOFError or OSError if none ever will."""
-        return self._connection.recv() if self._watcher.poll(timeout * 1e3) else None
+        return self._connection.recv() if self._has_answer(timeout) else None
 
     def pixels(self, camera: str, slot: int) -> NDArray[Any]:
         return np.array(self._arrays[_slots_of(camera)][slot])
 
     def kill(self) -> None:
-        with contextlib.suppress(ProcessLookupError):
-            os.kill(self.pid, signal.SIGKILL)
+        self._children[-1].kill()
 
     def close(self, patience: float = 0.0) -> int:
         """Gives the last process's exit status. Safe to call twice."""
@@ -167,14 +161,6 @@ def _slots_of(camera: str) -> str:
 
 def _snapshots_of(camera: str) -> str:
     return f"snapshots/{camera}"
-
-
-def _nameless_file() -> int:
-    """With no name, it cannot be left behind by a run that is killed."""
-    if hasattr(os, "memfd_create"):
-        return os.memfd_create("neohil-images")
-    with tempfile.TemporaryFile() as file:
-        return os.dup(file.fileno())
 
 
 def _mapped(files: list[int], layout: Layout) -> dict[str, NDArray[Any]]:
@@ -214,13 +200,14 @@ class _Voice(logging.Handler):
         raise SystemExit(1)
 
 
-def _serve(connection: Connection, file: int) -> None:
+def _serve(connection: Connection, handle: int) -> None:
     voice = _Voice(connection)
     logging.getLogger("neohil").addHandler(voice)
     imagers = {}
     with contextlib.suppress(EOFError, ConnectionError):
         cameras, scenery, layout, cached = connection.recv()
-        arrays = _mapped([file, *(recv_handle(connection) for _ in range(cached))], layout)
+        files = [system.receive_file(connection) for _ in range(cached)]
+        arrays = _mapped([system.descriptor_of(handle), *files], layout)
         world = World.from_arrays(arrays)
         for camera in cameras:
             with voice.of(camera.name):

@@ -1,9 +1,9 @@
 """The folder of a run. An earlier run in it is replaced only if asked, and only by a new log."""
 
 import contextlib
-import fcntl
 import itertools
 import os
+import re
 import shutil
 import time
 from collections.abc import Iterator
@@ -12,12 +12,15 @@ from typing import Self
 
 from rt_sim.core.errors import InputError
 from rt_sim.runtime.log_format import FILE_NAME
+from rt_sim.runtime.system import system
 
 REPORT_FILE = "report.html"
 BUILD_FOLDER = "neohil-build"
 CHECKPOINTS, SEGMENTS = "checkpoints", "segments"
 DEBRIEF_FILE = "debrief.html"
 RUNS = Path("runs")
+_NOT_IN_A_NAME = re.compile(r'[<>:"|?*]')
+"""On Windows."""
 _OF_AN_EARLIER_RUN = (
     *(REPORT_FILE, DEBRIEF_FILE, f"{CHECKPOINTS}/*.ckpt"),
     *(f"{SEGMENTS}/*/{FILE_NAME}", f"{SEGMENTS}/*/{CHECKPOINTS}/*.ckpt"),
@@ -38,30 +41,36 @@ class RunFolder:
     def __enter__(self) -> Self:
         try:
             self.path = self._make(self._asked) if self._asked else self._make_new()
-            self._lock = os.open(self.path, os.O_RDONLY)
+            release = system.claim(self.path)
         except OSError as error:
             reason = "a file is there" if isinstance(error, FileExistsError) else error.strerror
             message = f"cannot make the run's folder: {reason}; choose another with --out"
             raise InputError(message, file=self._asked or RUNS) from None
+        if release is None:
+            raise InputError("another run is writing here; choose another --out", file=self.path)
+        self._release = release
         self.log, self.report = self.path / FILE_NAME, self.path / REPORT_FILE
         self._dictionary = self.path / dictionary_name()
+        self._found = {p for p in (self._dictionary, self.path / BUILD_FOLDER) if p.exists()}
         try:
-            self._claim()
+            self._check()
         except InputError:
-            os.close(self._lock)
+            release()
             raise
         return self
 
     def __exit__(self, *_: object) -> None:
         if not self.log.exists():
             with contextlib.suppress(OSError):
-                self._dictionary.unlink(missing_ok=True)
+                if self._dictionary not in self._found:
+                    self._dictionary.unlink(missing_ok=True)
                 for file in self.path.glob(dictionary_name("*")) if self._made else ():
                     file.unlink()
-                shutil.rmtree(self.path / BUILD_FOLDER, ignore_errors=True)
+                if self.path / BUILD_FOLDER not in self._found:
+                    shutil.rmtree(self.path / BUILD_FOLDER, ignore_errors=True)
                 for folder in self._made:
                     folder.rmdir()
-        os.close(self._lock)
+        self._release()
 
     @contextlib.contextmanager
     def replacing_log(self) -> Iterator[None]:
@@ -95,7 +104,7 @@ class RunFolder:
         return path
 
     def _make_new(self) -> Path:
-        stem = f"{self._name[:100]}-{time.strftime('%Y%m%d-%H%M%S')}"
+        stem = f"{_NOT_IN_A_NAME.sub('_', self._name[:100])}-{time.strftime('%Y%m%d-%H%M%S')}"
         for number in itertools.count(1):
             path = RUNS / (stem if number == 1 else f"{stem}-{number}")
             try:
@@ -105,15 +114,7 @@ class RunFolder:
                     raise
         raise AssertionError
 
-    def _claim(self) -> None:
-        try:
-            fcntl.flock(self._lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            raise InputError(
-                "another run is writing here; choose another --out", file=self.path
-            ) from None
-        except OSError:
-            pass  # Some network file systems have no locks.
+    def _check(self) -> None:
         if not os.access(self.path, os.W_OK | os.X_OK):
             raise InputError("cannot be written to; choose another --out", file=self.path)
         for file in (self.log, self.report, self._dictionary):

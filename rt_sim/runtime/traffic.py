@@ -4,6 +4,8 @@ import struct
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
+from rt_sim.runtime.log_format import headed_records
+
 ENTRY = struct.Struct("<qHI")
 """Before each packet: the simulated nanosecond, twice the link's number plus 1 if inward, size."""
 
@@ -25,14 +27,5 @@ def encoded(batches: Iterable[Batch]) -> bytes:
 
 
 def entries(blocks: Iterable[bytes]) -> Iterator[Entry]:
-    data = b""
-    for block in blocks:
-        data, start = data + block, 0
-        while start + ENTRY.size <= len(data):
-            t_ns, lane, size = ENTRY.unpack_from(data, start)
-            end = start + ENTRY.size + size
-            if end > len(data):
-                break
-            yield Entry(t_ns, lane >> 1, bool(lane & 1), data[end - size : end])
-            start = end
-        data = data[start:]
+    for (t_ns, lane), packet in headed_records(ENTRY, blocks):
+        yield Entry(t_ns, lane >> 1, bool(lane & 1), packet)

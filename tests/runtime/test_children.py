@@ -8,7 +8,8 @@ from multiprocessing.connection import Connection
 import psutil
 import pytest
 
-from rt_sim.runtime.children import CORES, Child, PythonChild
+from rt_sim.runtime.children import Child, PythonChild
+from rt_sim.runtime.priority import CORES
 
 STUBBORN_FAMILY = """
 import os, signal, sys, time

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import socket
 import subprocess
 import threading
 from collections.abc import Callable
@@ -50,4 +49,4 @@ def serve(file: Path, terms: Terms, ready: Callable[[], None]) -> None:
     guarded = Guard(site, terms.tokens, terms.names, terms.loopback)
     config = uvicorn.Config(guarded, log_level="error", proxy_headers=False, server_header=False)
     ready()  # The socket listens already, so a request waits for the server.
-    uvicorn.Server(config).run([socket.socket(fileno=terms.listener)])
+    uvicorn.Server(config).run([terms.listener])

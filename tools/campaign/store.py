@@ -17,7 +17,7 @@ import h5py
 import numpy as np
 
 from rt_sim.core.errors import InputError, RunError
-from rt_sim.core.files import drafted
+from rt_sim.core.files import drafted, patiently
 from tools.campaign.folder import JOURNAL, RESULTS
 from tools.campaign.results import OUTCOMES, Results, Sheet
 from tools.campaign.sampling import Column
@@ -108,4 +108,4 @@ class Journal:
 
     def fold_into(self, results: Results) -> None:
         write_results(results, self.path.with_name(RESULTS))
-        self.path.unlink(missing_ok=True)
+        patiently(lambda: self.path.unlink(missing_ok=True))

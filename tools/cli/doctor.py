@@ -111,9 +111,8 @@ def _machine() -> Finding:
 
 def _real_time() -> tuple[Finding, Finding, Finding]:
     """Paces an empty loop as the realtime bench would, and sees what it was given."""
-    from rt_sim.runtime.children import CORES
     from rt_sim.runtime.clock import Clock
-    from rt_sim.runtime.priority import describe_real_time
+    from rt_sim.runtime.priority import CORES, describe_real_time
     from rt_sim.scenario.loading import load_bench
 
     clock = Clock(_RATE, load_bench("realtime"), idle=lambda: None, note=lambda kind, text: None)

@@ -72,8 +72,6 @@ def execute(arguments: Sequence[str]) -> int:
 
 def _status_of(arguments: Sequence[str]) -> int:
     try:
-        if sys.platform == "win32":
-            raise InputError("neohil needs a POSIX system; on Windows, install it under WSL 2")
         app = _app(arguments)
         status = app(list(arguments) or ["--help"], prog_name="neohil", standalone_mode=False)
         sys.stdout.flush()

@@ -5,13 +5,13 @@ from __future__ import annotations
 import contextlib
 import logging
 import os
-import select
 import shutil
 import sys
 import time
 from typing import TYPE_CHECKING, Self
 
 from rt_sim.runtime.run import Watcher
+from rt_sim.runtime.system import system
 from tools.cli import output
 
 if TYPE_CHECKING:
@@ -113,5 +113,5 @@ class Progress(Watcher):
     def _write(text: str) -> None:
         """A terminal that is stopped, or a pipe that is full, must not stop a frame."""
         with contextlib.suppress(OSError, ValueError):
-            if select.select([], [2], [], 0)[1]:
+            if system.takes_at_once(2):
                 os.write(2, text.encode())

@@ -6,6 +6,8 @@ import select
 import socket
 from typing import Any, Self
 
+from rt_sim.runtime.system import system
+
 LARGEST = 1 << 16
 Message = dict[str, Any]
 
@@ -18,7 +20,7 @@ class Channel:
 
     @classmethod
     def pair(cls) -> tuple[Self, Self]:
-        ours, theirs = socket.socketpair(socket.AF_UNIX, socket.SOCK_DGRAM)
+        ours, theirs = system.datagram_pair()
         return cls(ours), cls(theirs)
 
     def send(self, message: Message) -> bool:

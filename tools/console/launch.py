@@ -16,17 +16,16 @@ from typing import Any
 
 from rt_sim.core.errors import InputError, NeohilError, RunError
 from rt_sim.runtime.children import PythonChild
+from rt_sim.runtime.system import system
 from tools.campaign.folder import results_in
 from tools.console.channel import Channel
 from tools.console.roles import ROLES
 
-_NICENESS = 10
-
 
 @dataclasses.dataclass(frozen=True)
 class Terms:
-    listener: int
-    channel: int | None
+    listener: socket.socket
+    channel: socket.socket | None
     tokens: dict[str, str]
     names: list[str]
     loopback: bool
@@ -43,15 +42,13 @@ class Console:
             tokens = {role: secrets.token_urlsafe(18) for role in ROLES}
             self.channel, theirs = Channel.pair()
             with contextlib.closing(theirs):
-                end = theirs.socket.fileno()
-                terms = Terms(
-                    listener.fileno(),
-                    end if live else None,
-                    tokens,
-                    [*names, host, *own],
-                    self.is_loopback,
+                names_served = [*names, host, *own]
+                child = self._child = PythonChild(
+                    _serve, tokens, names_served, self.is_loopback, live
                 )
-                self._child = PythonChild(_serve, terms, pass_fds=[listener.fileno(), end])
+                with contextlib.suppress(OSError):  # If it has died, `show` says so.
+                    for sent in (listener, theirs.socket):
+                        system.send_socket(child.connection, sent, child.family)
         name = [*names, *own][0] if address in ("0.0.0.0", "::") else host
         site = f"http://[{name}]:{port}" if ":" in name else f"http://{name}:{port}"
         self.links = {role: f"{site}/{token}/" for role, token in tokens.items()}
@@ -94,12 +91,20 @@ def _listen(host: str, port: int) -> socket.socket:
         ) from None
 
 
-def _serve(connection: Connection[Any, Any], terms: Terms) -> None:
-    os.nice(_NICENESS)
+def _serve(
+    connection: Connection[Any, Any],
+    tokens: dict[str, str],
+    names: list[str],
+    loopback: bool,
+    live: bool,
+) -> None:
+    system.stand_back()
     gc.disable()  # Until it serves: collections take a quarter of the time of these imports.
     from tools.console.server import serve
 
     with contextlib.suppress(EOFError):
+        listener, channel = (system.receive_socket(connection) for _ in range(2))
+        terms = Terms(listener, channel if live else None, tokens, names, loopback)
         try:
             run, ready = connection.recv(), lambda: connection.send(None)
             if results := results_in(run):

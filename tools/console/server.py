@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import gc
-import socket
+import sys
 from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -23,6 +23,8 @@ from tools.console.socket_guard import guard_sockets
 if TYPE_CHECKING:
     from tools.console.launch import Terms
 
+# The usual loop of Windows cannot watch the run's channel.
+_LOOP = "asyncio:SelectorEventLoop" if sys.platform == "win32" else "auto"
 _ICON = (
     '<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 16 16">'
     '<path d="M1 9l3-5 5 1 5-1 1 5-4 4-4-2-4 1z" fill="#8fa3b8"/></svg>'
@@ -30,7 +32,7 @@ _ICON = (
 
 
 def serve(run: Path, terms: Terms, ready: Callable[[], None]) -> None:
-    channel = None if terms.channel is None else Channel(socket.socket(fileno=terms.channel))
+    channel = None if terms.channel is None else Channel(terms.channel)
     desk = Desk(run, channel)
 
     @ui.page("/")
@@ -68,5 +70,6 @@ def serve(run: Path, terms: Terms, ready: Callable[[], None]) -> None:
         proxy_headers=False,
         server_header=False,
         timeout_graceful_shutdown=1,
+        loop=_LOOP,
     )
-    uvicorn.Server(config).run([socket.socket(fileno=terms.listener)])
+    uvicorn.Server(config).run([terms.listener])

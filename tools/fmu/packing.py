@@ -23,7 +23,8 @@ from tools.fmu.server import SCENARIO_FILE, TEXT_BYTES
 from tools.fmu.variables import Interface
 
 _IDENTIFIER = "neohil"
-_LIBRARY = "darwin64/neohil.dylib" if sys.platform == "darwin" else "linux64/neohil.so"
+_LIBRARIES = {"darwin": "darwin64/neohil.dylib", "win32": "win64/neohil.dll"}
+_LIBRARY = _LIBRARIES.get(sys.platform, "linux64/neohil.so")
 
 
 def unit_of(scenario: Scenario) -> tuple[bytes, Interface]:
@@ -104,7 +105,7 @@ def _library(interface: Interface) -> bytes:
     terms |= {"TEXT_BYTES": TEXT_BYTES, "PYTHON": f'"{python}"'}
     with tempfile.TemporaryDirectory() as folder:
         Path(folder, "unit.h").write_text("".join(f"#define {k} {v}\n" for k, v in terms.items()))
-        library, source = Path(folder, "unit"), Path(__file__).with_name("unit.c")
+        library, source = Path(folder, Path(_LIBRARY).name), Path(__file__).with_name("unit.c")
         words = ["cc", "-O2", "-shared", "-fPIC", f"-I{folder}", str(source), "-o", str(library)]
         if complaint := compile_c(words):
             raise InputError(f"cc could not build the unit's library:\n{complaint}")

@@ -1,12 +1,13 @@
 """The process behind a unit. Its messages are the struct `Message` of unit.c."""
 
 import contextlib
-import socket
+import os
 import struct
 import sys
 import urllib.parse
 import urllib.request
 from pathlib import Path
+from typing import BinaryIO
 
 import numpy as np
 from numpy.lib.recfunctions import structured_to_unstructured, unstructured_to_structured
@@ -88,11 +89,11 @@ class Unit:
 
 
 def serve(resources: str, guid: str, count: int) -> None:
-    """On the socket that is standard input, until it closes."""
+    """On standard input and output, until they close."""
     path = Path(urllib.request.url2pathname(urllib.parse.urlparse(resources).path), SCENARIO_FILE)
     message, unit = struct.Struct(f"=dd{count}d{TEXT_BYTES}s"), None
-    with socket.socket(fileno=0) as importer, contextlib.ExitStack() as stack:
-        while len(request := importer.recv(message.size, socket.MSG_WAITALL)) == message.size:
+    with open(0, "rb") as requests, _replies() as replies, contextlib.ExitStack() as stack:
+        while len(request := requests.read(message.size)) == message.size:
             _, until, *values, text = message.unpack(request)
             try:
                 log = text.partition(b"\0")[0].decode(errors="surrogateescape")
@@ -101,7 +102,15 @@ def serve(resources: str, guid: str, count: int) -> None:
             except NeohilError as error:
                 status, words = _ERROR, str(error)
             said = words.encode(errors="replace")[: TEXT_BYTES - 1]
-            importer.sendall(message.pack(status, unit.sim.time if unit else 0.0, *values, said))
+            replies.write(message.pack(status, unit.sim.time if unit else 0.0, *values, said))
+            replies.flush()
+
+
+def _replies() -> BinaryIO:
+    """Standard output. What a plugin prints goes to standard error instead, if there is one."""
+    replies = os.fdopen(os.dup(1), "wb")
+    os.dup2(2 if sys.stderr else os.open(os.devnull, os.O_WRONLY), 1)
+    return replies
 
 
 if __name__ == "__main__":

@@ -1,23 +1,16 @@
 /* FMI 2.0 for co-simulation. It starts server.py, and trades all values with it at each step.
  * The generated unit.h gives COUNT, GUID, TEXT_BYTES and PYTHON. */
-#define _POSIX_C_SOURCE 200809L
-#include <errno.h>
-#include <fcntl.h>
-#include <spawn.h>
+#ifdef _WIN32
+#include "server_windows.h"
+#else
+#include "server_posix.h"
+#endif
+
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/socket.h>
-#include <sys/wait.h>
-#include <unistd.h>
 
 #include "unit.h"
-
-#ifndef MSG_NOSIGNAL
-#define MSG_NOSIGNAL 0
-#endif
-
-extern char **environ;
 
 enum { OK, WARNING, DISCARD, ERROR };
 enum { CO_SIMULATION = 1 };
@@ -39,8 +32,7 @@ typedef struct {
     Message now;
     char log[TEXT_BYTES], *name, *resources;
     Callbacks callbacks;
-    pid_t server;
-    int socket;
+    Server server;
 } Unit;
 
 static int tell(Unit *unit, int status, const char *text) {
@@ -49,47 +41,23 @@ static int tell(Unit *unit, int status, const char *text) {
     return status;
 }
 
-static int start(Unit *unit) {
+static int launch(Unit *unit) {
     char count[16], *python = getenv("NEOHIL_PYTHON") ? getenv("NEOHIL_PYTHON") : PYTHON;
     char *words[] = {python, "-P", "-m", "tools.fmu.server", unit->resources, GUID, count, NULL};
-    posix_spawn_file_actions_t actions;
-    int ends[2], failed;
     snprintf(count, sizeof count, "%d", COUNT);
-    if (socketpair(AF_UNIX, SOCK_STREAM, 0, ends)) return 0;
-    /* A second unit's server must not hold this one's socket open. */
-    fcntl(ends[0], F_SETFD, FD_CLOEXEC);
-    posix_spawn_file_actions_init(&actions);
-    posix_spawn_file_actions_adddup2(&actions, ends[1], 0);
-    failed = posix_spawnp(&unit->server, python, &actions, NULL, words, environ);
-    posix_spawn_file_actions_destroy(&actions);
-    close(ends[1]);
-    unit->socket = ends[0];
-    if (failed) close(ends[0]), unit->server = 0;
-    return !failed;
-}
-
-static void stop(Unit *unit) {
-    if (!unit->server) return;
-    shutdown(unit->socket, SHUT_RDWR);
-    close(unit->socket);
-    while (waitpid(unit->server, NULL, 0) < 0 && errno == EINTR) {}
-    unit->server = 0;
+    return start(&unit->server, words);
 }
 
 static int carry(Unit *unit, int is_out) {
-    for (size_t done = 0; done < sizeof unit->now;) {
-        char *rest = (char *)&unit->now + done;
-        size_t size = sizeof unit->now - done;
-        ssize_t moved = is_out ? send(unit->socket, rest, size, MSG_NOSIGNAL)
-                               : recv(unit->socket, rest, size, 0);
-        if (moved > 0) done += (size_t)moved;
-        else if (moved == 0 || errno != EINTR) return 0;
+    for (size_t done = 0, moved; done < sizeof unit->now; done += moved) {
+        moved = move(&unit->server, (char *)&unit->now + done, sizeof unit->now - done, is_out);
+        if (!moved) return 0;
     }
     return 1;
 }
 
 static int advance(Unit *unit, double until) {
-    if (!unit->server && !start(unit))
+    if (!unit->server.process && !launch(unit))
         return tell(unit, ERROR, "cannot start Python; set NEOHIL_PYTHON to one that has neohil");
     unit->now.time = until;
     memcpy(unit->now.text, unit->log, TEXT_BYTES);
@@ -99,13 +67,13 @@ static int advance(Unit *unit, double until) {
 }
 
 /* An importer may read outputs before it has left initialization. */
-static int begin(Unit *unit) { return unit->server ? OK : advance(unit, 0.0); }
+static int begin(Unit *unit) { return unit->server.process ? OK : advance(unit, 0.0); }
 
 const char *fmi2GetTypesPlatform(void) { return "default"; }
 const char *fmi2GetVersion(void) { return "2.0"; }
 
 int fmi2Reset(Unit *unit) {
-    stop(unit);
+    stop(&unit->server);
     memset(&unit->now, 0, sizeof unit->now);
     unit->now.values[0] = -1.0; /* The seed. */
     unit->log[0] = '\0';
@@ -114,7 +82,7 @@ int fmi2Reset(Unit *unit) {
 
 void fmi2FreeInstance(Unit *unit) {
     if (!unit) return;
-    stop(unit);
+    stop(&unit->server);
     free(unit->name), free(unit->resources), free(unit);
 }
 
@@ -138,7 +106,7 @@ int fmi2SetDebugLogging(Unit *unit, int on, size_t count, const char *const *kin
 int fmi2EnterInitializationMode(Unit *unit) { return OK; }
 int fmi2ExitInitializationMode(Unit *unit) { return begin(unit); }
 int fmi2DoStep(Unit *unit, double t, double step, int is_final) { return advance(unit, t + step); }
-int fmi2Terminate(Unit *unit) { return stop(unit), OK; }
+int fmi2Terminate(Unit *unit) { return stop(&unit->server), OK; }
 
 #define ACCESS(Type, type)                                                                         \
     int fmi2Get##Type(Unit *unit, const unsigned *places, size_t count, type *values) {            \
@@ -153,7 +121,7 @@ int fmi2Terminate(Unit *unit) { return stop(unit), OK; }
         for (size_t k = 0; k < count; k++) {                                                       \
             if (places[k] >= COUNT) return tell(unit, ERROR, "there is no such variable");         \
             /* A new seed, during initialization, begins it again. */                              \
-            if (places[k] == 0 && values[k] != unit->now.values[0]) stop(unit);                    \
+            if (places[k] == 0 && values[k] != unit->now.values[0]) stop(&unit->server);                    \
             unit->now.values[places[k]] = values[k];                                               \
         }                                                                                          \
         return OK;                                                                                 \
@@ -170,7 +138,7 @@ int fmi2GetString(Unit *unit, const unsigned *places, size_t count, const char *
 int fmi2SetString(Unit *unit, const unsigned *places, size_t count, const char *const *values) {
     for (size_t k = 0; k < count; k++) {
         if (strlen(values[k]) >= TEXT_BYTES) return tell(unit, ERROR, "the log's path is too long");
-        if (strcmp(unit->log, values[k])) stop(unit), strcpy(unit->log, values[k]);
+        if (strcmp(unit->log, values[k])) stop(&unit->server), strcpy(unit->log, values[k]);
     }
     return OK;
 }

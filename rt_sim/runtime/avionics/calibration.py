@@ -16,7 +16,13 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from rt_sim.core.cache import cache_folder
-from rt_sim.runtime.avionics.firmware import C_FOLDER, HOST_PORT, SAME_BITS, compile_c
+from rt_sim.runtime.avionics.firmware import (
+    C_FOLDER,
+    HOST_LIBRARIES,
+    HOST_PORT,
+    SAME_BITS,
+    compile_c,
+)
 
 if TYPE_CHECKING:
     from rt_sim.runtime.avionics.plan import ComputerPlan
@@ -34,8 +40,8 @@ def calibrate() -> float:
         raise ValueError("it needs a C compiler, as from `apt install gcc`")
     with tempfile.TemporaryDirectory() as folder:
         program = str(Path(folder) / "calibration")
-        sources = [f"-I{C_FOLDER}", str(WORKLOAD), str(HOST_PORT)]
-        if complaint := compile_c(["cc", "-O2", SAME_BITS, *sources, "-lm", "-o", program]):
+        sources = [f"-I{C_FOLDER}", str(WORKLOAD), str(HOST_PORT), *HOST_LIBRARIES]
+        if complaint := compile_c(["cc", "-O2", SAME_BITS, *sources, "-o", program]):
             raise ValueError(f"cc could not build its workload: {complaint}")
         try:
             nanoseconds = int(subprocess.run([program], capture_output=True, check=True).stdout)

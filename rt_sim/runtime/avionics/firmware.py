@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import shutil
 import subprocess
+import sys
 from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -17,7 +18,9 @@ if TYPE_CHECKING:
     from rt_sim.runtime.avionics.plan import ComputerPlan, Plan
 
 C_FOLDER = Path(fsw_bridge.__file__).with_name("c")
-HOST_PORT = C_FOLDER / "ports" / "posix.c"
+_IS_WINDOWS = sys.platform == "win32"
+HOST_PORT = C_FOLDER / "ports" / ("windows.c" if _IS_WINDOWS else "posix.c")
+HOST_LIBRARIES = ("-lm", "-lws2_32") if _IS_WINDOWS else ("-lm",)
 SAME_BITS = "-ffp-contract=off"
 """With no fused multiply-add, the host and a board round alike."""
 _MOST_LINES = 30
@@ -61,14 +64,15 @@ def build(plan: Plan, computer: ComputerPlan, folder: Path) -> Path:
         message = f"{target.compiler[0]} is not a program that can be run; install {target.install}"
         raise plan.bench.error(f"{computer.target_key}.compiler", message)
     folder.mkdir(parents=True, exist_ok=True)
-    (folder / "neohil_icd.h").write_text(c_header(document_of(plan, computer)))
-    program = folder / "firmware.elf"
+    (folder / "neohil_icd.h").write_text(c_header(document_of(plan, computer)), "utf-8")
+    program = folder / ("firmware.exe" if _IS_WINDOWS and target.is_host else "firmware.elf")
     folders = [folder, C_FOLDER, *software.include]
     words = [*target.compiler, SAME_BITS, *(f"-I{each}" for each in folders)]
     words += map(str, [*software.sources, C_FOLDER / "neohil.c", C_FOLDER / "neohil_wire.c"])
     words += map(str, target.port or [HOST_PORT])
     words += ["-T", str(target.linker_script)] if target.linker_script else []
-    if complaint := compile_c([*words, *target.flags, "-lm", "-o", str(program)]):
+    words += [*target.flags, *(HOST_LIBRARIES if target.is_host else ["-lm"])]
+    if complaint := compile_c([*words, "-o", str(program)]):
         message = f"{target.compiler[0]} could not build them:\n{complaint}"
         raise plan.scenario.error(f"{computer.software_key}.sources", message)
     return program

@@ -134,7 +134,7 @@ class Launcher:
             return [*PYTHON, "-m", "fsw_bridge.reference", self._address]
         words = self._filled(software.command)
         folder = software.folder or Path.cwd()
-        program = str(folder / words[0]) if "/" in words[0] else words[0]
+        program = str(folder / words[0]) if Path(words[0]).name != words[0] else words[0]
         if not shutil.which(program, path=search_path()):
             cure = '; each word is an item of the list, as in ["{python}", "controller.py"]'
             message = f"{program} is not a program that can be run{cure}"

@@ -4,9 +4,9 @@ import contextlib
 import math
 import os
 import re
-import select
-import tty
 from collections import deque
+
+from rt_sim.runtime.system import system
 
 KIND = "print"
 """Of these lines, among the log's events."""
@@ -21,26 +21,14 @@ class Printout:
     """Lines are copied to the run's standard error as they are taken."""
 
     def __init__(self) -> None:
-        self._ends: tuple[int, int] | None = None
-        self._poller = select.poll()
+        self._terminal: system.Terminal | None = None
         self._unfinished = b""
         self._lines: deque[bytes] = deque(maxlen=2 * _MOST_LINES)
 
     def outlet(self) -> int:
-        """A descriptor for a child to print to.
-
-        It is a terminal, because C and Python hold back what they print to a pipe: the lines
-        would be logged long after their step, and the last ones lost in a crash.
-        """
-        if self._ends is None:
-            try:
-                self._ends = os.openpty()
-                tty.setraw(self._ends[1])
-            except (AttributeError, OSError):
-                self._ends = os.pipe()
-            os.set_blocking(self._ends[0], False)
-            self._poller.register(self._ends[0], select.POLLIN)
-        return self._ends[1]
+        """A descriptor for a child to print to."""
+        self._terminal = self._terminal or system.Terminal()
+        return self._terminal.far
 
     def hear(self, payload: bytes) -> None:
         """Take in a PRINT packet, which holds whole lines."""
@@ -51,10 +39,10 @@ class Printout:
 
         No more is read than is wanted, so a flood holds up the program and not the frame.
         """
-        if not (self._lines or self._unfinished or self._poller.poll(0)):
+        if not (self._lines or self._unfinished or self._has_words()):
             return []
-        for _ in range(_MOST_READS if self._ends else 0):
-            if len(self._lines) >= min(most, _MOST_LINES) or not self._poller.poll(0):
+        for _ in range(_MOST_READS):
+            if len(self._lines) >= min(most, _MOST_LINES) or not self._has_words():
                 break
             self._read()
         if self._unfinished and (finished or len(self._unfinished) > _LONGEST_LINE):
@@ -70,14 +58,18 @@ class Printout:
 
     def close(self) -> None:
         self.take(finished=True)
-        for end in self._ends or ():
-            os.close(end)
-        self._ends = None
+        if self._terminal:
+            os.close(self._terminal.near)
+            os.close(self._terminal.far)
+        self._terminal = None
+
+    def _has_words(self) -> bool:
+        return self._terminal is not None and self._terminal.has_words()
 
     def _read(self) -> None:
-        assert self._ends
+        assert self._terminal
         data = self._unfinished
         with contextlib.suppress(BlockingIOError):
-            data += os.read(self._ends[0], _READ)
+            data += os.read(self._terminal.near, _READ)
         *whole, self._unfinished = data.split(b"\n")
         self._lines += whole

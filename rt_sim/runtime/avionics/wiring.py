@@ -174,5 +174,5 @@ class Wiring:
 
 def _private_folder() -> tempfile.TemporaryDirectory[str]:
     """For sockets that only this user can reach. A socket's path must be short."""
-    short = len(os.fsencode(tempfile.gettempdir())) <= _LONGEST_SOCKET_FOLDER
+    short = len(os.fsencode(tempfile.gettempdir())) <= _LONGEST_SOCKET_FOLDER or os.name == "nt"
     return tempfile.TemporaryDirectory(prefix="neohil-", dir=None if short else "/tmp")

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+import json
 import re
 import tomllib
 from collections.abc import Iterator
@@ -21,6 +22,8 @@ if TYPE_CHECKING:
 HOME = str(SHIPPED.parent)
 """Where neohil is installed. Stored scenarios name shipped sources by their whole paths."""
 
+_SEPARATOR = r"/|\\\\"
+"""Of a path, as TOML holds it."""
 _NAME, _REST = r"[^.]+", r"(\..+)?"
 _OF_THE_MOUNT = "type|link|tether|payload|tank|collider|rate|latency|position|attitude|direction"
 _OF_A_SURFACE = "friction|restitution|.+_resistance|adhesion|stiffness|foundation.*|mesh"
@@ -65,10 +68,19 @@ def bench_of(checkpoint: Checkpoint, overrides: Overrides | None = None) -> Benc
 
 
 def moved_here(toml: str, home: Any) -> str:
-    """With the paths into another installation turned into paths into this one."""
-    for package in ("fsw_bridge", "hil_configs") if isinstance(home, str) else ():
-        toml = toml.replace(f'"{Path(home, package)}/', f'"{Path(HOME, package)}/')
-    return toml
+    """With the paths into another installation, on any system, turned into paths into this one."""
+    if not isinstance(home, str) or home == HOME:
+        return toml
+
+    def here(found: re.Match[str]) -> str:
+        return _quoted(str(Path(HOME, *re.split(_SEPARATOR, found[1]))))
+
+    inside = f'(?:{_SEPARATOR})((?:fsw_bridge|hil_configs)(?:{_SEPARATOR})[^"]*)"'
+    return re.sub(re.escape(_quoted(home)[:-1]) + inside, here, toml)
+
+
+def _quoted(text: str) -> str:
+    return json.dumps(text, ensure_ascii=False)
 
 
 def changes_from(checkpoint: Checkpoint, scenario: Scenario) -> Changes:

@@ -1,6 +1,6 @@
 """Stands between a run and one of its children, and leaves none of that child's family alive.
 
-`children.py` runs this file as a script, on the standard library alone so that it starts in
+`posix.py` runs this file as a script, on the standard library alone so that it starts in
 milliseconds. It holds one end of a socket, the lifeline, which closes however the run ends.
 """
 
