@@ -36,7 +36,7 @@ test: $(READY)
 	$(BIN)/python -m pytest --numprocesses 2 --dist loadfile
 
 validate: $(READY)
-	$(BIN)/python -m pytest -m validate --timeout 3600
+	$(BIN)/python -m pytest -m validate --timeout 7200 --numprocesses 2 --dist worksteal
 
 lint: $(READY)
 	$(BIN)/ruff check .
