@@ -23,6 +23,8 @@ _HELD_FOR = 2.0
 _RECEIVE_BUFFER = 4 << 20
 _IP_RECVERR = 11
 """Linux's option by which a socket that is not connected hears of such replies."""
+_HAS_ERROR_QUEUE = hasattr(socket, "MSG_ERRQUEUE") and hasattr(socket.socket, "recvmsg")
+"""Only Linux says who it was that could not be reached."""
 
 
 class Endpoint(Transport):
@@ -128,7 +130,7 @@ class Endpoint(Transport):
         self._socket.sendto(datagram, peer)
 
     def _note_errors(self, raised: OSError | None = None) -> None:
-        if not hasattr(socket, "MSG_ERRQUEUE"):  # Only Linux says who was unreachable.
+        if not _HAS_ERROR_QUEUE:
             self._unreachable |= isinstance(raised, ConnectionError)
             return
         with contextlib.suppress(OSError):
