@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 
+from rt_sim.core.errors import InputError
 from tests.devices.rig import MASS, SKEW, block, probe, quaternion, record
 
 
@@ -62,3 +63,11 @@ def test_strokes_err_by_the_stated_deviations(tmp_path):
         strokes.append(sim.devices["probe.foot"].output.given)
     assert np.mean(strokes, axis=0) / 1e-4 == pytest.approx([0, 0, 1], abs=0.003)
     assert np.std(strokes, axis=0) / 1e-4 == pytest.approx([0.02, 0.02, 0.03], rel=0.06)
+
+
+@pytest.mark.parametrize("impulse", [3.0, [3.0], [1, 2]])
+def test_an_impulse_must_have_all_of_its_parts(tmp_path, impulse):
+    foot = {"type": "foot", "max_force": 4, "reach": 0.3}
+    sim = probe({"foot": foot}, position=[5, 3, 50.1], tables=block(tmp_path, gravity="none"))
+    with pytest.raises(InputError, match="impulse is 3 numbers"):
+        sim.devices["probe.foot"].command(impulse=impulse)

@@ -195,3 +195,10 @@ def test_what_cannot_be_is_refused(devices, message):
 def test_a_mode_must_be_one_of_the_choices():
     with pytest.raises(InputError, match='did you mean "position"'):
         rig()[1].command(mode="positon")
+
+
+def test_a_fraction_is_refused_where_a_whole_number_is_wanted():
+    _, motor = rig()
+    motor.command(mode=1.0, rate=0.5)
+    with pytest.raises(InputError, match=r"mode must be a whole number, not 1\.7"):
+        motor.command(mode=1.7)
