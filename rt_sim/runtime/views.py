@@ -48,9 +48,6 @@ class DeviceView:
         self._staged = self.kind.Command()
         self._columns = {key: row_of(self._staged)[key] for key in self.kind.Command.fields}
         self._staged_bytes = row_of(self._staged).view(np.uint8).data if self._columns else b""
-        # numpy would drop a fraction, or repeat one number along a vector, and say nothing.
-        self._whole = {key for key, column in self._columns.items() if column.dtype.kind in "biu"}
-        self._vectors = {key for key, column in self._columns.items() if column.ndim > 1}
         self._limits = {
             key: (
                 -np.inf if declared.minimum is None else declared.minimum,
@@ -86,9 +83,10 @@ class DeviceView:
                 if not low <= part <= high or part - part != 0:
                     problem = f"{key} must be finite and from {low:g} to {high:g}, not {value}"
                     raise InputError(problem, key=self._path)
-                if key in self._whole and part % 1:
+                if column.dtype.kind in "biu" and part % 1:  # numpy would drop the fraction.
                     raise InputError(f"{key} must be a whole number, not {value}", key=self._path)
-            if key in self._vectors and key in fields and np.shape(value) != column.shape[1:]:
+            # numpy would repeat one number along a vector.
+            if column.ndim > 1 and key in fields and np.shape(value) != column.shape[1:]:
                 raise InputError(f"{key} is {column[0].size} numbers, not {value}", key=self._path)
             column[0] = value
         self.command_bytes(self._staged_bytes, at_ns or 0)
